@@ -1,0 +1,1 @@
+proto_dep = declare_dependency(dependencies: core_dep)
