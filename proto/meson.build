@@ -1,1 +1,2 @@
-proto_dep = declare_dependency(dependencies: core_dep)
+# Other folders include these headers as "proto/NAME.h".
+proto_dep = declare_dependency(include_directories: include_directories('..'), dependencies: core_dep)
