@@ -1,2 +1,13 @@
+proto_sources = files(
+  'record.c',
+  'recorded.c',
+  'roles.c',
+)
+proto_static = static_library('qipf_proto', proto_sources, dependencies: core_dep)
+
 # Other folders include these headers as "proto/NAME.h".
-proto_dep = declare_dependency(include_directories: include_directories('..'), dependencies: core_dep)
+proto_dep = declare_dependency(
+  link_with: proto_static,
+  include_directories: include_directories('..'),
+  dependencies: core_dep,
+)

@@ -1,0 +1,37 @@
+/* The format that `qipfd --record` writes: DIR/MODEL/TIME-RANDOM.qipfrec. All is little-endian.
+ *
+ *   segment  "qipfrec", version (1 byte), then entries
+ *   entry    payload size (4), CRC-32 of the payload (4), payload
+ *   payload  milliseconds since 1970 (8), rows (4), tensors (1), id, body id, model version,
+ *            then for each tensor: name, qipf_dtype (1), columns (4), values
+ *   text     length (1), bytes, a zero
+ *
+ * A segment is only ever appended to, by one process, so damage is confined to its end. */
+#ifndef PROTO_RECORD_H
+#define PROTO_RECORD_H
+
+#include "roles.h"
+
+#define RECORD_SUFFIX ".qipfrec"
+#define RECORD_SEGMENT_START "qipfrec\1"
+enum { RECORD_SEGMENT_START_SIZE = 8, RECORD_MAX_TEXT = 255 };
+
+/* One request. Its tensors all have the same number of rows. Absent text is "" or NULL. */
+typedef struct {
+    int64_t milliseconds;
+    const char *id;
+    const char *body_id; /* of a logger event whose body has an id of its own */
+    const char *model_version;
+    tensor_list tensors;
+} record_entry;
+
+/* 0 if the entry does not fit the format. Text past RECORD_MAX_TEXT bytes is cut. */
+size_t record_entry_size(const record_entry *entry);
+void record_entry_write(const record_entry *entry, void *out);
+
+/* Decodes the entry at the start of `bytes` in place and returns its size, or 0 if it is cut
+ * short or damaged. */
+size_t record_entry_read(const void *bytes, size_t size, named_tensor tensors[MAX_TENSORS],
+                         record_entry *entry);
+
+#endif
