@@ -1,0 +1,5 @@
+apiVersion: 1
+providers:
+  - name: qipf
+    type: file
+    options: {path: /dashboards}

@@ -1,0 +1,6 @@
+apiVersion: v2
+name: qipf
+description: A shared, autoscaled qipfd, which tells a model-serving stack how far to trust each prediction
+type: application
+version: 0.1.0
+appVersion: 0.1.0
