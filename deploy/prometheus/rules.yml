@@ -1,1 +1,86 @@
-groups: []
+# Recording and alert rules for qipfd. docs/monitoring.md explains the thresholds.
+# Sums keep `namespace` and `job`, so replicas add up and separate deployments do not.
+groups:
+  - name: qipf-models
+    rules:
+      - record: model:qipf_rows:increase15m
+        expr: sum by (namespace, job, model) (increase(qipf_uncertainty_count[15m]))
+
+      # Two samples are compared, the traffic and the calibration rows, and each has its error.
+      # A share p of familiar rows varies by p (1 - p) times this. Absent under 100 rows.
+      - record: model:qipf_sampling_variance:15m
+        expr: |
+          1 / (model:qipf_rows:increase15m >= 100)
+          + 1 / min by (namespace, job, model) (qipf_calibration_rows)
+
+      - record: model:qipf_unfamiliar:ratio15m
+        expr: |
+          1 - sum by (namespace, job, model) (increase(qipf_novelty_bucket{le="0.95"}[15m]))
+          / (sum by (namespace, job, model) (increase(qipf_novelty_count[15m])) > 0)
+
+      - record: model:qipf_unfamiliar_limit:ratio15m
+        expr: 0.05 + 0.02 + 4 * sqrt(0.05 * 0.95 * model:qipf_sampling_variance:15m)
+
+      - record: model:qipf_estimated_accuracy:ratio15m
+        expr: |
+          1 - sum by (namespace, job, model) (increase(qipf_error_probability_sum[15m]))
+          / (sum by (namespace, job, model) (increase(qipf_error_probability_count[15m])) > 0)
+
+      - record: model:qipf_reference_accuracy:ratio
+        expr: 1 - max by (namespace, job, model) (qipf_reference_error_rate)
+
+      - record: model:qipf_estimated_accuracy_limit:ratio15m
+        expr: |
+          model:qipf_reference_accuracy:ratio - 0.02 - 3 * sqrt(
+            model:qipf_reference_accuracy:ratio * (1 - model:qipf_reference_accuracy:ratio)
+            * model:qipf_sampling_variance:15m)
+
+      - alert: QipfDrift
+        expr: model:qipf_unfamiliar:ratio15m > model:qipf_unfamiliar_limit:ratio15m
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $value | humanizePercentage }} of the rows of {{ $labels.model }} are unfamiliar;
+            5% is normal
+
+      - alert: QipfAccuracyDrop
+        expr: model:qipf_estimated_accuracy:ratio15m < model:qipf_estimated_accuracy_limit:ratio15m
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            The estimated accuracy of {{ $labels.model }} has fallen to
+            {{ $value | humanizePercentage }}
+
+      # Such rows are in no histogram, so the two alerts above cannot see them.
+      - alert: QipfRowsFailing
+        expr: |
+          sum by (namespace, job, model) (increase(qipf_failed_rows_total{reason!="no_history"}[15m]))
+          > 10 + 0.01 * model:qipf_rows:increase15m
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 1% of the rows of {{ $labels.model }} cannot be scored
+
+  - name: qipf-daemons
+    rules:
+      - record: job:qipf_refused:ratio5m
+        expr: |
+          sum by (namespace, job) (rate(qipf_requests_total{status="503"}[5m]))
+          / sum by (namespace, job) (rate(qipf_requests_total[5m]))
+
+      - alert: QipfOverloaded
+        expr: job:qipf_refused:ratio5m > 0.01
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} refuses {{ $value | humanizePercentage }} of its requests"
+
+      # The wait lets a copy in progress finish.
+      - alert: QipfReloadFailed
+        expr: qipf_model_load_failed == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot load the file of {{ $labels.model }}"
