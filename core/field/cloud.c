@@ -1,0 +1,185 @@
+#include "cloud.h"
+
+#include "sweep.h"
+
+#include <string.h>
+
+/* Below these sizes the 16-bit copy saves nothing. */
+enum { FEWEST_GRID_COLUMNS = 8, FEWEST_GRID_CENTRES = 2 * QIPF_BLOCK };
+
+static double mass_of(const qipf_centres *centres, size_t index) {
+    return centres->log_masses ? exp(centres->log_masses[index]) : 1;
+}
+
+bool qipf_cloud_init(qipf_cloud *cloud, const qipf_kernel *kernel, const qipf_centres *centres,
+                     size_t labelled, bool exact) {
+    *cloud = (qipf_cloud){.kernel = kernel, .centres = *centres, .labelled = labelled};
+    cloud->negligible_depth = log(1e9 * (double)centres->count);
+    for (size_t i = 0; i < centres->count; i++) {
+        cloud->total_mass += mass_of(centres, i);
+    }
+    return exact || !kernel->grid_lanes || centres->dimension < FEWEST_GRID_COLUMNS ||
+           centres->count < FEWEST_GRID_CENTRES ||
+           qipf_round_centres(&cloud->rounded, centres, kernel->grid_lanes);
+}
+
+void qipf_cloud_free(qipf_cloud *cloud) {
+    qipf_rounded_centres_free(&cloud->rounded);
+}
+
+void qipf_probe_carve(qipf_probe *probe, const qipf_cloud *cloud, qipf_scratch *scratch) {
+    size_t dimension = cloud->centres.dimension;
+    size_t stride = cloud->rounded.grid.stride;
+    probe->point = qipf_carve(scratch, dimension, sizeof(double));
+    probe->rounded.query.cells = qipf_carve(scratch, stride, sizeof(int16_t));
+    probe->rounded.offset = qipf_carve(scratch, stride, sizeof(double));
+    probe->rounded.residual = qipf_carve(scratch, stride, sizeof(double));
+    /* A row is swept or summed, never both at once, so the two kinds of sum share memory. */
+    for (size_t part = 0; part < QIPF_PARTS; part++) {
+        probe->sums[part].pull = probe->grid_sums[part].centroid =
+            qipf_carve(scratch, stride > dimension ? stride : dimension, sizeof(double));
+        probe->sums[part].values = probe->grid_sums[part].values =
+            qipf_carve(scratch, cloud->centres.value_count, sizeof(double));
+    }
+    probe->mean_values = qipf_carve(scratch, cloud->centres.value_count, sizeof(double));
+}
+
+static void begin(const qipf_cloud *cloud, qipf_probe *probe) {
+    const qipf_centres *centres = &cloud->centres;
+    probe->on_grid = cloud->rounded.grid.cells &&
+                     qipf_round_query(&cloud->rounded, centres, probe->point, &probe->rounded);
+    probe->precise = probe->precise || !probe->on_grid || !qipf_sweep_worthwhile(cloud, probe);
+    size_t width = probe->precise ? centres->dimension : cloud->rounded.grid.stride;
+    for (size_t part = 0; part < QIPF_PARTS; part++) {
+        qipf_sum *sum = &probe->sums[part];
+        *sum = (qipf_sum){.peak = -INFINITY, .pull = sum->pull, .values = sum->values};
+        probe->grid_sums[part] = (qipf_grid_sum){.centroid = sum->pull, .values = sum->values};
+        memset(sum->pull, 0, width * sizeof(double));
+        memset(sum->values, 0, centres->value_count * sizeof(double));
+    }
+    probe->log_p_error = 0;
+    probe->curvature_error = 0;
+}
+
+static void add_precisely(const qipf_cloud *cloud, qipf_probe *probe, size_t first, size_t count,
+                          qipf_sum *sum) {
+    uint32_t chosen[QIPF_BLOCK];
+    size_t kept = 0;
+    if (probe->on_grid) {
+        kept = qipf_screen_block(cloud, probe, first, count, sum->peak, chosen);
+    } else {
+        for (; kept < count; kept++) {
+            chosen[kept] = (uint32_t)(first + kept);
+        }
+    }
+    if (kept > 0) {
+        cloud->kernel->add_centres(&cloud->centres, chosen, kept, probe->point, sum);
+    }
+}
+
+static size_t at_most(size_t value, size_t limit) {
+    return value < limit ? value : limit;
+}
+
+/* Adds the centres from `first` to `end`, in runs that each lie in one part and hold no skip. */
+static void add_block(const qipf_cloud *cloud, qipf_probe *probe, qipf_skips *skips, size_t first,
+                      size_t end) {
+    while (first < end) {
+        if (skips->count > 0 && skips->indices[0] == first) {
+            *skips = (qipf_skips){skips->indices + 1, skips->count - 1};
+            first++;
+            continue;
+        }
+        size_t part = QIPF_PART_UNLABELLED;
+        size_t stop = skips->count > 0 ? at_most(skips->indices[0], end) : end;
+        if (first < cloud->labelled) {
+            bool own = first >= probe->own_first && first < probe->own_end;
+            part = own ? QIPF_PART_OWN : QIPF_PART_OTHERS;
+            stop = at_most(stop, own                        ? probe->own_end
+                                 : first < probe->own_first ? probe->own_first
+                                                            : cloud->labelled);
+        }
+        if (probe->precise) {
+            add_precisely(cloud, probe, first, stop - first, &probe->sums[part]);
+        } else {
+            cloud->kernel->sweep(&cloud->rounded.grid, &cloud->centres, &probe->rounded.query,
+                                 first, stop - first, &probe->grid_sums[part]);
+        }
+        first = stop;
+    }
+}
+
+static qipf_field field_of(const qipf_sum *sum, size_t dimension, double total_mass) {
+    if (sum->mass == 0) {
+        return (qipf_field){.log_p = -INFINITY};
+    }
+    double pull_square = 0;
+    for (size_t j = 0; j < dimension; j++) {
+        pull_square += sum->pull[j] * sum->pull[j];
+    }
+    return qipf_field_from_means(sum->peak + log(sum->mass / total_mass),
+                                 pull_square / (sum->mass * sum->mass), sum->square / sum->mass,
+                                 dimension);
+}
+
+static void merge(qipf_sum *into, const qipf_sum *other, const qipf_centres *centres) {
+    if (other->mass == 0) {
+        return;
+    }
+    qipf_sum_raise(into, centres, other->peak);
+    double shrink = exp(other->peak - into->peak);
+    into->mass += shrink * other->mass;
+    into->square += shrink * other->square;
+    for (size_t j = 0; j < centres->dimension; j++) {
+        into->pull[j] += shrink * other->pull[j];
+    }
+    for (size_t j = 0; j < centres->value_count; j++) {
+        into->values[j] += shrink * other->values[j];
+    }
+}
+
+static void finish(const qipf_cloud *cloud, qipf_probe *probe, qipf_skips skips) {
+    const qipf_centres *centres = &cloud->centres;
+    double total_mass = cloud->total_mass;
+    for (size_t i = 0; i < skips.count; i++) {
+        total_mass -= mass_of(centres, skips.indices[i]);
+    }
+    if (!probe->precise) {
+        qipf_sweep_convert(cloud, probe);
+    }
+    probe->own = field_of(&probe->sums[QIPF_PART_OWN], centres->dimension, total_mass);
+    probe->others = field_of(&probe->sums[QIPF_PART_OTHERS], centres->dimension, total_mass);
+    qipf_sum *whole = &probe->sums[QIPF_PART_UNLABELLED];
+    merge(whole, &probe->sums[QIPF_PART_OWN], centres);
+    merge(whole, &probe->sums[QIPF_PART_OTHERS], centres);
+    probe->whole = field_of(whole, centres->dimension, total_mass);
+    for (size_t j = 0; j < centres->value_count; j++) {
+        probe->mean_values[j] = whole->values[j] / whole->mass;
+    }
+    if (!probe->precise) {
+        qipf_sweep_estimate_error(cloud, probe);
+    }
+    probe->wanted = false;
+}
+
+void qipf_cloud_evaluate(const qipf_cloud *cloud, qipf_probe *probes, size_t count) {
+    for (size_t row = 0; row < count; row++) {
+        if (probes[row].wanted) {
+            begin(cloud, &probes[row]);
+            probes[row].skips_left = probes[row].skips;
+        }
+    }
+    for (size_t first = 0; first < cloud->centres.count; first += QIPF_BLOCK) {
+        size_t end = at_most(first + QIPF_BLOCK, cloud->centres.count);
+        for (size_t row = 0; row < count; row++) {
+            if (probes[row].wanted) {
+                add_block(cloud, &probes[row], &probes[row].skips_left, first, end);
+            }
+        }
+    }
+    for (size_t row = 0; row < count; row++) {
+        if (probes[row].wanted) {
+            finish(cloud, &probes[row], probes[row].skips);
+        }
+    }
+}

@@ -1,0 +1,61 @@
+/* The field of a fixed set of centres in d dimensions.
+ *
+ * A row is first swept over a 16-bit copy of the centres, which also estimates its own error.
+ * Where that is too large, the copy only screens out the centres that provably add less than
+ * 1e-9, and the rest are summed in double precision. */
+#ifndef QIPF_CLOUD_H
+#define QIPF_CLOUD_H
+
+#include "field.h"
+#include "grid.h"
+#include "scratch.h"
+
+typedef struct {
+    const qipf_kernel *kernel;
+    qipf_centres centres;
+    /* Centres are sorted by class. Those from `labelled` on have none. */
+    size_t labelled;
+    double total_mass;
+    double negligible_depth; /* all centres this far below the peak add less than 1e-9 */
+    qipf_rounded_centres rounded;
+} qipf_cloud;
+
+enum { QIPF_PART_OWN, QIPF_PART_OTHERS, QIPF_PART_UNLABELLED, QIPF_PARTS };
+
+typedef struct {
+    /* Set by the caller. */
+    double *point;
+    size_t own_first; /* the centres of the row's predicted class */
+    size_t own_end;
+    qipf_skips skips;
+    bool precise; /* skip the sweep */
+    bool wanted;  /* cleared once evaluated */
+
+    qipf_field whole;
+    qipf_field own;
+    qipf_field others;
+    double *mean_values;
+    /* Three standard deviations of the sweep's error in `whole`; 0 after a precise sum. */
+    double log_p_error;
+    double curvature_error;
+
+    /* Working state. */
+    qipf_skips skips_left;
+    bool on_grid;
+    qipf_rounded_query rounded;
+    qipf_sum sums[QIPF_PARTS];
+    qipf_grid_sum grid_sums[QIPF_PARTS];
+} qipf_probe;
+
+/* False if memory ran out; free the cloud either way. */
+bool qipf_cloud_init(qipf_cloud *cloud, const qipf_kernel *kernel, const qipf_centres *centres,
+                     size_t labelled, bool exact);
+void qipf_cloud_free(qipf_cloud *cloud);
+
+void qipf_probe_carve(qipf_probe *probe, const qipf_cloud *cloud, qipf_scratch *scratch);
+
+/* Evaluates the wanted probes together, so that they share each block of centres in the cache.
+ * No probe's result depends on the others. */
+void qipf_cloud_evaluate(const qipf_cloud *cloud, qipf_probe *probes, size_t count);
+
+#endif

@@ -1,0 +1,37 @@
+/* Rounding centres and queries to 16 bits, and knowing how much that cost. */
+#ifndef QIPF_GRID_H
+#define QIPF_GRID_H
+
+#include "kernels/kernel.h"
+
+/* Lengths below are in units of σ. */
+typedef struct {
+    qipf_grid grid;
+    double *origin;
+    double step;     /* of one integer */
+    double radius;   /* of the centres around the origin */
+    double noise;    /* root mean square of a coordinate's rounding, in the worst centre */
+    double lightest; /* the least log mass */
+} qipf_rounded_centres;
+
+typedef struct {
+    qipf_grid_query query;
+    double *offset;   /* the query less the origin */
+    double *residual; /* the rounded offset less the true one */
+    double length;    /* of `offset` */
+    double noise;     /* root mean square of `residual` */
+} qipf_rounded_query;
+
+/* False if memory ran out. Leaves `grid.cells` NULL where the centres are too spread out. */
+bool qipf_round_centres(qipf_rounded_centres *rounded, const qipf_centres *centres, size_t lanes);
+void qipf_rounded_centres_free(qipf_rounded_centres *rounded);
+
+/* False if the query is too far out for the grid to tell centres apart. */
+bool qipf_round_query(const qipf_rounded_centres *rounded, const qipf_centres *centres,
+                      const double *point, qipf_rounded_query *query);
+
+/* The grid's step in the centres' own units: the finest power of two that fits them around their
+ * mean, which goes to `origin`. */
+double qipf_grid_step(const qipf_centres *centres, double *origin);
+
+#endif
