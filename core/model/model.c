@@ -1,0 +1,127 @@
+#include "model.h"
+
+#include "error.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+size_t qipf_source_width(const qipf_model *model) {
+    const qipf_info *info = &model->info;
+    if (!model->reads_outputs) {
+        return info->activation_width;
+    }
+    bool log_odds = info->recipe == QIPF_RECIPE_REFERENCE && info->classes == 2;
+    return log_odds ? 1 : info->output_width;
+}
+
+static uint32_t fields_of(const qipf_model *model) {
+    uint32_t fields = QIPF_FIELD_UNCERTAINTY | QIPF_FIELD_FLAGGED | QIPF_FIELD_NOVELTY |
+                      QIPF_FIELD_MODES | QIPF_FIELD_MODE_MEAN | QIPF_FIELD_MODE_STD |
+                      QIPF_FIELD_POTENTIAL | QIPF_FIELD_LOG_DENSITY;
+    fields |= model->info.classes ? QIPF_FIELD_PREDICTION : 0;
+    fields |=
+        model->set_thresholds.count ? QIPF_FIELD_ERROR_PROBABILITY | QIPF_FIELD_PREDICTION_SET : 0;
+    fields |= model->interval_factors.count ? QIPF_FIELD_INTERVALS : 0;
+    return fields;
+}
+
+/* Within a small factor on a recent x86 core, which is all that scheduling needs. */
+static double row_nanoseconds(const qipf_model *model) {
+    const qipf_info *info = &model->info;
+    double widths = (double)model->widths.count;
+    double queries = model->query == QIPF_QUERY_EACH ? (double)info->output_width : 1;
+    double per_centre = model->kernel->grid_lanes ? 1.5 : 10;
+    double field = 0;
+    if (qipf_uses_cloud(model)) {
+        double per_column = model->cloud.rounded.grid.cells ? 0.04 : per_centre / 6;
+        field = (double)info->centres * (per_centre + per_column * (double)info->dimension) +
+                0.1 * (double)model->transform.projection.count + (double)qipf_source_width(model);
+    } else if (qipf_uses_line(model) && model->line.nodes) {
+        field = 40 * widths * queries;
+    } else if (info->recipe == QIPF_RECIPE_SIGNAL && info->window == 0) {
+        field = 3000 * widths;
+    } else {
+        field = (double)info->centres * (2 + per_centre * widths * queries);
+    }
+    double answers = model->linear.weights.count ? 300 + 20 * (double)info->output_width : 0;
+    return 50 + 2 * (double)info->output_width + field + answers;
+}
+
+static bool build_field(qipf_model *model) {
+    bool exact = model->exact || model->kernel == &qipf_kernel_reference;
+    qipf_centres centres = {
+        .points = model->centres.values,
+        .log_masses = model->log_masses.values,
+        .values = model->centre_errors.values,
+        .count = model->info.centres,
+        .dimension = model->info.dimension,
+        .value_count = model->centre_errors.count ? model->info.output_width : 0,
+        .inverse_sigma = 1 / model->widths.values[0],
+    };
+    if (qipf_uses_cloud(model)) {
+        const qipf_array *ends = &model->class_ends;
+        size_t labelled = ends->count ? (size_t)ends->values[ends->count - 1] : 0;
+        return qipf_cloud_init(&model->cloud, model->kernel, &centres, labelled, exact);
+    }
+    if (!qipf_uses_line(model)) {
+        return true;
+    }
+    bool built = qipf_line_init(&model->line, model->kernel, &centres, exact);
+    for (size_t i = 0; built && !exact && i < model->widths.count; i++) {
+        built = qipf_table_init(&model->tables[i], &model->line, model->widths.values[i]);
+    }
+    return built;
+}
+
+qipf_status qipf_model_prepare(qipf_model *model, qipf_error *error) {
+    qipf_model_unprepare(model);
+    qipf_status status = qipf_kernel_select(&model->kernel, error);
+    if (status != QIPF_OK) {
+        return status;
+    }
+    if (!build_field(model)) {
+        return QIPF_OUT_OF_MEMORY(error);
+    }
+    qipf_info *info = &model->info;
+    for (size_t k = 0; k < model->energies.count; k++) {
+        info->energies[k] = model->energies.values[k];
+    }
+    for (size_t k = 0; k < model->mode_means.count; k++) {
+        info->mode_means[k] = model->mode_means.values[k];
+    }
+    info->fields = fields_of(model);
+    info->calibration_rows = model->novelty_table.count;
+    info->constant_half_widths = model->constant_half_widths.values;
+    info->row_nanoseconds = row_nanoseconds(model);
+    return QIPF_OK;
+}
+
+void qipf_model_unprepare(qipf_model *model) {
+    qipf_cloud_free(&model->cloud);
+    qipf_line_free(&model->line);
+    for (size_t i = 0; i < QIPF_MAX_WIDTHS; i++) {
+        qipf_table_free(&model->tables[i]);
+    }
+}
+
+qipf_model *qipf_model_retain(qipf_model *model) {
+    atomic_fetch_add_explicit(&model->references, 1, memory_order_relaxed);
+    return model;
+}
+
+void qipf_model_release(qipf_model *model) {
+    if (!model || atomic_fetch_sub_explicit(&model->references, 1, memory_order_acq_rel) != 1) {
+        return;
+    }
+    qipf_model_unprepare(model);
+    json_decref(model->summary);
+    json_decref(model->settings);
+    free(model->names);
+    free(model->description);
+    free(model->file);
+    free(model);
+}
+
+const qipf_info *qipf_model_info(const qipf_model *model) {
+    return &model->info;
+}

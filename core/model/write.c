@@ -1,0 +1,148 @@
+#include "error.h"
+#include "safetensors.h"
+#include "schema.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+static size_t stored_bytes(const qipf_model *model, const qipf_stored_array *array) {
+    return qipf_stored_count(model, array) * (array->is_float ? sizeof(float) : sizeof(double));
+}
+
+static json_t *tensor_entry(const qipf_model *model, const qipf_stored_array *array, size_t begin) {
+    json_int_t count = (json_int_t)qipf_stored_count(model, array);
+    json_int_t columns = array->columns ? (json_int_t)array->columns(model) : 0;
+    json_t *shape = columns ? json_pack("[II]", count / columns, columns) : json_pack("[I]", count);
+    return json_pack("{s:s, s:o, s:[II]}", "dtype", array->is_float ? "F32" : "F64", "shape", shape,
+                     "data_offsets", (json_int_t)begin,
+                     (json_int_t)begin + (json_int_t)stored_bytes(model, array));
+}
+
+static char *header_text(const qipf_model *model, const json_t *settings, size_t *data_size) {
+    char *settings_text = json_dumps(settings, JSON_COMPACT);
+    json_t *header = json_pack("{s:{s:s, s:s, s:s, s:s}}", "__metadata__", "checksum",
+                               QIPF_BLANK_CHECKSUM, "format", "qipf", "format_version",
+                               QIPF_FORMAT_VERSION, "settings", settings_text);
+    free(settings_text);
+    bool whole = header != NULL;
+    *data_size = 0;
+    for (const qipf_stored_array *array = qipf_stored_arrays; whole && array->name; array++) {
+        if (stored_bytes(model, array) > 0) {
+            whole =
+                !json_object_set_new(header, array->name, tensor_entry(model, array, *data_size));
+            *data_size += stored_bytes(model, array);
+        }
+    }
+    char *text = whole ? json_dumps(header, JSON_COMPACT) : NULL;
+    json_decref(header);
+    return text;
+}
+
+static unsigned char *assemble(const qipf_model *model, const char *header, size_t data_size,
+                               size_t *size) {
+    /* The format allows trailing spaces, and they align the data. */
+    uint64_t header_size = (strlen(header) + 8) / 8 * 8;
+    *size = QIPF_SAFETENSORS_PREFIX + header_size + data_size;
+    unsigned char *file = malloc(*size + 1);
+    if (!file) {
+        return NULL;
+    }
+    memcpy(file, &header_size, sizeof header_size);
+    char *text = (char *)file + QIPF_SAFETENSORS_PREFIX;
+    snprintf(text, header_size + 1, "%-*s", (int)header_size, header);
+    char *digits = strstr(text, QIPF_CHECKSUM_KEY) + strlen(QIPF_CHECKSUM_KEY);
+
+    char *at = text + header_size;
+    for (const qipf_stored_array *array = qipf_stored_arrays; array->name; array++) {
+        if (stored_bytes(model, array) > 0) {
+            at = mempcpy(at, qipf_stored_data(model, array), stored_bytes(model, array));
+        }
+    }
+    char checksum[sizeof QIPF_BLANK_CHECKSUM];
+    snprintf(checksum, sizeof checksum, "%08" PRIx32, (uint32_t)crc32_z(0, file, *size));
+    memcpy(digits, checksum, sizeof checksum - 1);
+    return file;
+}
+
+qipf_status qipf_model_seal(const qipf_model *draft, qipf_model **model, qipf_error *error) {
+    json_t *settings = NULL;
+    qipf_status status = qipf_settings_to_json(draft, &settings, error);
+    if (status != QIPF_OK) {
+        return status;
+    }
+    size_t data_size = 0;
+    size_t size = 0;
+    char *header = header_text(draft, settings, &data_size);
+    unsigned char *file = header ? assemble(draft, header, data_size, &size) : NULL;
+    free(header);
+    json_decref(settings);
+    return file ? qipf_model_adopt(file, size, model, error) : QIPF_OUT_OF_MEMORY(error);
+}
+
+/* These return false with errno set. */
+static bool write_durably(int descriptor, const qipf_model *model) {
+    for (size_t done = 0; done < model->file_size;) {
+        ssize_t written = write(descriptor, model->file + done, model->file_size - done);
+        if (written < 0 && errno != EINTR) {
+            return false;
+        }
+        done += written > 0 ? (size_t)written : 0;
+    }
+    return fsync(descriptor) == 0;
+}
+
+static bool replace(const qipf_model *model, int directory, const char *name) {
+    struct stat old;
+    bool exists = fstatat(directory, name, &old, 0) == 0;
+    if (exists && !S_ISREG(old.st_mode)) {
+        errno = S_ISDIR(old.st_mode) ? EISDIR : EEXIST; /* never rename over /dev/null */
+        return false;
+    }
+    uint64_t random = 0;
+    if (getentropy(&random, sizeof random) != 0) {
+        return false;
+    }
+    char temporary[32]; /* the daemon ignores names that start with a dot */
+    snprintf(temporary, sizeof temporary, ".qipf-%016" PRIx64, random);
+    int descriptor = openat(directory, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor < 0) {
+        return false;
+    }
+    if (exists) {
+        (void)!fchmod(descriptor, old.st_mode & ACCESSPERMS); /* some mounts have no modes */
+    }
+    bool done =
+        write_durably(descriptor, model) && renameat(directory, temporary, directory, name) == 0;
+    int cause = errno;
+    close(descriptor);
+    if (done) {
+        fsync(directory);
+    } else {
+        unlinkat(directory, temporary, 0);
+    }
+    errno = cause;
+    return done;
+}
+
+qipf_status qipf_model_save(const qipf_model *model, const char *path, qipf_error *error) {
+    const char *slash = strrchr(path, '/');
+    char *folder = slash ? strndup(path, (size_t)(slash - path) + 1) : strdup(".");
+    int directory = folder ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    bool done = directory >= 0 && replace(model, directory, slash ? slash + 1 : path);
+    if (!done) {
+        qipf_explain(error, "cannot write it: %s", strerror(errno));
+    }
+    if (directory >= 0) {
+        close(directory);
+    }
+    free(folder);
+    return done ? QIPF_OK : QIPF_IO_FAILED;
+}

@@ -1,0 +1,101 @@
+/* The recipes whose query is a whole row: `reference`, and `centres` in two dimensions or more. */
+#include "evidence.h"
+#include "field/sweep.h"
+#include "transform.h"
+
+#include <string.h>
+
+const double *qipf_source_row(const qipf_model *model, const double *values, double *logits) {
+    if (!model->reads_outputs || model->info.recipe != QIPF_RECIPE_REFERENCE ||
+        !model->info.classes) {
+        return values;
+    }
+    qipf_logits(model, values, logits);
+    if (model->info.classes == 2) {
+        logits[0] = logits[1] - logits[0];
+    }
+    return logits;
+}
+
+static const qipf_fault *aim(const qipf_model *model, const qipf_rows *rows, size_t row,
+                             const qipf_buffers *buffers, int32_t prediction, qipf_probe *probe) {
+    const qipf_info *info = &model->info;
+    const double *values = buffers->outputs + row * info->output_width;
+    if (!model->reads_outputs && rows->activations.data) {
+        values = buffers->activations;
+        qipf_matrix_row(&rows->activations, row, buffers->activations);
+        if (!qipf_all_finite(values, info->activation_width)) {
+            return &qipf_activations_not_finite;
+        }
+    }
+    qipf_transform_apply(&model->transform, model->kernel,
+                         qipf_source_row(model, values, buffers->logits), qipf_source_width(model),
+                         info->dimension, buffers->spare, probe->point);
+    const double *ends = model->class_ends.values;
+    probe->own_first = ends && prediction > 0 ? (size_t)ends[prediction - 1] : 0;
+    probe->own_end = ends && prediction >= 0 ? (size_t)ends[prediction] : 0;
+    return qipf_all_finite(probe->point, info->dimension) ? NULL : &qipf_too_large;
+}
+
+/* Whether the sweep's errors leave every mode right to 1e-4, even where it is steep in p. */
+static bool modes_accurate(const qipf_model *model, const qipf_probe *probe) {
+    qipf_field field = probe->whole;
+    qipf_field_tile fields;
+    qipf_set_field(&fields, 0, exp(field.log_p), field);
+    qipf_set_field(&fields, 1, exp(field.log_p - probe->log_p_error), field);
+    field.curvature += probe->curvature_error;
+    qipf_set_field(&fields, 2, fields.density[0], field);
+    double raw[QIPF_MAX_MODES + 1][QIPF_TILE];
+    qipf_raw_modes(&fields, 3, model->info.modes, model->damping, raw);
+    for (size_t k = 0; k <= model->info.modes; k++) {
+        double error = fabs(raw[k][1] - raw[k][0]) + fabs(raw[k][2] - raw[k][0]);
+        if (!(error <= 1e-4 * fmax(1, fabs(raw[k][0])))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void evaluate(const qipf_model *model, qipf_probe *probes, const qipf_evidence *evidence) {
+    qipf_cloud_evaluate(&model->cloud, probes, evidence->count);
+    bool again = false;
+    for (size_t row = 0; row < evidence->count; row++) {
+        qipf_probe *probe = &probes[row];
+        if (!evidence->faults[row] && !probe->precise &&
+            !(qipf_sweep_accurate(probe) &&
+              (model->info.recipe == QIPF_RECIPE_REFERENCE || modes_accurate(model, probe)))) {
+            again = probe->wanted = probe->precise = true;
+        }
+    }
+    if (again) {
+        qipf_cloud_evaluate(&model->cloud, probes, evidence->count);
+    }
+}
+
+void qipf_gather_cloud(const qipf_model *model, const qipf_rows *rows, const qipf_skips *skips,
+                       const qipf_buffers *buffers, qipf_evidence *evidence) {
+    for (size_t row = 0; row < evidence->count; row++) {
+        qipf_probe *probe = &buffers->probes[row];
+        if (!evidence->faults[row]) {
+            evidence->faults[row] =
+                aim(model, rows, row, buffers, evidence->predictions[row], probe);
+        }
+        probe->skips = skips ? skips[row] : (qipf_skips){0};
+        probe->precise = false;
+        probe->wanted = !evidence->faults[row];
+        probe->whole = probe->own = probe->others = (qipf_field){0};
+    }
+    evaluate(model, buffers->probes, evidence);
+
+    size_t value_count = model->cloud.centres.value_count;
+    for (size_t row = 0; row < evidence->count; row++) {
+        const qipf_probe *probe = &buffers->probes[row];
+        evidence->log_p[row] = probe->whole.log_p;
+        qipf_set_field(&evidence->fields, row, 0, probe->whole);
+        evidence->own[row] = probe->own;
+        evidence->others[row] = probe->others;
+        memcpy(evidence->local_errors + row * value_count, probe->mean_values,
+               value_count * sizeof(double));
+    }
+    qipf_evidence_modes(model, evidence);
+}

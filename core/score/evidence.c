@@ -1,0 +1,136 @@
+#include "evidence.h"
+
+#include "field/silverman.h"
+#include "transform.h"
+
+#include <stdlib.h>
+
+struct qipf_workspace {
+    char *block;
+    size_t size;
+};
+
+qipf_workspace *qipf_workspace_new(void) {
+    return calloc(1, sizeof(qipf_workspace));
+}
+
+void qipf_workspace_free(qipf_workspace *workspace) {
+    if (workspace) {
+        free(workspace->block);
+        free(workspace);
+    }
+}
+
+static size_t tile_rows(const qipf_model *model) {
+    /* A cloud's probes and one block of centres should stay in the first-level cache. */
+    size_t most = qipf_uses_cloud(model) ? 8 : QIPF_TILE;
+    size_t rows = (1 << 16) / (model->info.output_width + model->info.dimension);
+    return rows < 1 ? 1 : rows < most ? rows : most;
+}
+
+static void carve(const qipf_model *model, qipf_scratch *scratch, qipf_buffers *buffers) {
+    const qipf_info *info = &model->info;
+    size_t rows = buffers->tile_rows = tile_rows(model);
+    size_t width = qipf_source_width(model);
+    buffers->outputs = qipf_carve(scratch, rows * info->output_width, sizeof(double));
+    buffers->activations = qipf_carve(scratch, info->activation_width, sizeof(double));
+    buffers->logits = qipf_carve(scratch, info->output_width + width + 2, sizeof(double));
+    buffers->local_errors =
+        qipf_carve(scratch, rows * model->cloud.centres.value_count, sizeof(double));
+    buffers->probes = NULL;
+    if (!qipf_uses_cloud(model)) {
+        buffers->spare =
+            qipf_carve(scratch, qipf_silverman_scratch_size(info->activation_width), 1);
+        return;
+    }
+    buffers->spare =
+        qipf_carve(scratch, qipf_transform_scratch(width, info->dimension), sizeof(float));
+    buffers->probes = qipf_carve(scratch, rows, sizeof(qipf_probe));
+    for (size_t row = 0; row < rows; row++) {
+        qipf_probe sizing;
+        qipf_probe_carve(buffers->probes ? &buffers->probes[row] : &sizing, &model->cloud, scratch);
+    }
+}
+
+bool qipf_buffers_for(const qipf_model *model, qipf_workspace *workspace, qipf_buffers *buffers) {
+    qipf_scratch needed = {0};
+    carve(model, &needed, buffers);
+    if (needed.used > workspace->size) {
+        free(workspace->block);
+        workspace->block = aligned_alloc(QIPF_SCRATCH_ALIGNMENT, needed.used);
+        workspace->size = workspace->block ? needed.used : 0;
+    }
+    carve(model, &(qipf_scratch){workspace->block, 0}, buffers);
+    return workspace->block != NULL;
+}
+
+void qipf_evidence_modes(const qipf_model *model, qipf_evidence *evidence) {
+    for (size_t row = 0; row < evidence->count; row++) {
+        double scaled = evidence->log_p[row] - model->log_density_scale;
+        evidence->fields.density[row] = scaled < 0 ? exp(scaled) : 1;
+    }
+    qipf_raw_modes(&evidence->fields, evidence->count, model->info.modes, model->damping,
+                   evidence->raw);
+}
+
+static void flush(const qipf_model *model, qipf_average *average) {
+    double raw[QIPF_MAX_MODES + 1][QIPF_TILE];
+    qipf_raw_modes(&average->pending, average->pending_count, model->info.modes, model->damping,
+                   raw);
+    for (size_t k = 0; k <= model->info.modes; k++) {
+        for (size_t i = 0; i < average->pending_count; i++) {
+            average->raw[k] += raw[k][i];
+        }
+    }
+    average->pending_count = 0;
+}
+
+void qipf_average_add(const qipf_model *model, qipf_average *average, qipf_field field) {
+    qipf_set_field(&average->pending, average->pending_count++, exp(field.log_p), field);
+    average->log_p += field.log_p;
+    average->count++;
+    if (average->pending_count == QIPF_TILE) {
+        flush(model, average);
+    }
+}
+
+void qipf_average_finish(const qipf_model *model, qipf_average *average, qipf_evidence *evidence,
+                         size_t row) {
+    flush(model, average);
+    evidence->log_p[row] = average->log_p / (double)average->count;
+    for (size_t k = 0; k <= model->info.modes; k++) {
+        evidence->raw[k][row] = average->raw[k] / (double)average->count;
+    }
+}
+
+void qipf_gather(const qipf_model *model, const qipf_rows *rows, const qipf_skips *skips,
+                 const qipf_buffers *buffers, qipf_evidence *evidence) {
+    const qipf_info *info = &model->info;
+    size_t count = evidence->count = qipf_rows_count(rows);
+    size_t width = rows->outputs.data ? info->output_width : 0;
+    if (width) {
+        qipf_to_doubles(rows->outputs.data, rows->outputs.dtype, count * width, buffers->outputs);
+    }
+    size_t tops[QIPF_TILE] = {0};
+    for (size_t row = 0; row < count; row++) {
+        const double *outputs = buffers->outputs + row * width;
+        evidence->faults[row] = width ? qipf_check_outputs(model, outputs, &tops[row]) : NULL;
+        evidence->predictions[row] = -1;
+        if (!width || !info->classes || evidence->faults[row]) {
+            continue;
+        }
+        int32_t prediction = evidence->predictions[row] =
+            qipf_prediction(model, outputs, tops[row]);
+        if (info->fields & QIPF_FIELD_ERROR_PROBABILITY) {
+            qipf_logits(model, outputs, buffers->logits);
+            evidence->confidences[row] =
+                qipf_confidence_of(model, buffers->logits, (size_t)prediction);
+        }
+    }
+    evidence->local_errors = buffers->local_errors;
+    if (qipf_uses_cloud(model)) {
+        qipf_gather_cloud(model, rows, skips, buffers, evidence);
+    } else {
+        qipf_gather_scalar(model, rows, skips, buffers, tops, evidence);
+    }
+}

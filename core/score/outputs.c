@@ -1,0 +1,189 @@
+#include "outputs.h"
+
+#include <string.h>
+
+/* Loose enough for probabilities in bfloat16 or rounded to two decimals. */
+static const double kind_tolerance = 0.05;
+
+bool qipf_all_finite(const double *values, size_t count) {
+    /* Adding one to the exponent carries into the sign bit only if it is all ones. */
+    uint64_t carries = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t bits = 0;
+        memcpy(&bits, &values[i], sizeof bits);
+        carries |= (bits & 0x7ff0000000000000U) + 0x0010000000000000U;
+    }
+    return carries >> 63 == 0;
+}
+
+bool qipf_are_probabilities(const double *outputs, size_t width, double tolerance) {
+    double total = 0;
+    for (size_t j = 0; j < width; j++) {
+        if (!(outputs[j] >= -1e-6 && outputs[j] <= 1 + 1e-6)) {
+            return false;
+        }
+        total += outputs[j];
+    }
+    return width == 1 || fabs(total - 1) <= tolerance;
+}
+
+bool qipf_are_log_probabilities(const double *outputs, size_t width, double tolerance) {
+    double total = 0;
+    for (size_t j = 0; j < width; j++) {
+        if (!(outputs[j] <= 1e-5)) {
+            return false;
+        }
+        total += exp(outputs[j]);
+    }
+    return width == 1 || fabs(total - 1) <= tolerance;
+}
+
+const qipf_fault *qipf_mistaken_for_logits(const qipf_model *model, const double *outputs) {
+    size_t width = model->info.output_width;
+    /* Two logits can look like a distribution by chance, so they must match more closely. */
+    double tolerance = width == 2 ? 2e-3 : 1e-2;
+    if (width > 1 && qipf_are_probabilities(outputs, width, tolerance)) {
+        return &qipf_probabilities_for_logits;
+    }
+    /* Log-probabilities are logits less a constant, which only a query made from them notices. */
+    if (width > 1 && model->reads_outputs && qipf_source_width(model) > 1 &&
+        qipf_are_log_probabilities(outputs, width, tolerance / 10)) {
+        return &qipf_log_probabilities_for_logits;
+    }
+    return NULL;
+}
+
+static const qipf_fault *check_kind(const qipf_model *model, const double *outputs) {
+    size_t width = model->info.output_width;
+    switch (model->info.output_kind) {
+    case QIPF_KIND_PROBABILITIES:
+        return qipf_are_probabilities(outputs, width, kind_tolerance) ? NULL
+                                                                      : &qipf_not_probabilities;
+    case QIPF_KIND_LOG_PROBABILITIES:
+        return qipf_are_log_probabilities(outputs, width, kind_tolerance)
+                   ? NULL
+                   : &qipf_not_log_probabilities;
+    default: return qipf_mistaken_for_logits(model, outputs);
+    }
+}
+
+/* Whether a row with some value that is not finite only has masked classes. */
+static bool only_masked(const qipf_model *model, const double *outputs, double largest) {
+    const qipf_info *info = &model->info;
+    for (size_t j = 0; j < info->output_width; j++) {
+        if (isnan(outputs[j])) {
+            return false;
+        }
+    }
+    return info->classes && info->output_kind != QIPF_KIND_PROBABILITIES &&
+           (isfinite(largest) || info->output_width == 1);
+}
+
+const qipf_fault *qipf_check_outputs(const qipf_model *model, const double *outputs, size_t *top) {
+    size_t width = model->info.output_width;
+    double largest = outputs[0];
+    double smallest = outputs[0];
+    double total = outputs[0];
+    for (size_t j = 1; j < width; j++) {
+        largest = outputs[j] > largest ? outputs[j] : largest;
+        smallest = outputs[j] < smallest ? outputs[j] : smallest;
+        total += outputs[j];
+    }
+    /* A second pass with no branch: where the largest lies is unpredictable. */
+    size_t first = 0;
+    for (size_t j = width; j-- > 0;) {
+        first = outputs[j] >= largest ? j : first;
+    }
+    *top = first;
+    if (!isfinite(total) && !qipf_all_finite(outputs, width) &&
+        !only_masked(model, outputs, largest)) {
+        return &qipf_outputs_not_finite;
+    }
+    bool plainly_logits =
+        model->info.output_kind == QIPF_KIND_LOGITS && largest > 1e-3 && smallest < -1e-3;
+    return model->checks_output_kind && !plainly_logits ? check_kind(model, outputs) : NULL;
+}
+
+static double single_log_odds(const qipf_model *model, double output) {
+    switch (model->info.output_kind) {
+    case QIPF_KIND_PROBABILITIES:
+        output = qipf_clamp(output, 0, 1);
+        return log(output) - log1p(-output);
+    case QIPF_KIND_LOG_PROBABILITIES: output = fmin(output, 0); return output - log(-expm1(output));
+    default: return output;
+    }
+}
+
+int32_t qipf_prediction(const qipf_model *model, const double *outputs, size_t top) {
+    if (model->info.output_width > 1) {
+        return (int32_t)top;
+    }
+    double threshold = model->info.decision_threshold;
+    return single_log_odds(model, outputs[0]) >= log(threshold) - log1p(-threshold);
+}
+
+void qipf_logits(const qipf_model *model, const double *outputs, double *logits) {
+    size_t width = model->info.output_width;
+    if (width == 1) {
+        double log_odds = single_log_odds(model, outputs[0]);
+        logits[0] = 0;
+        logits[1] = isinf(log_odds) ? copysign(model->logit_depth, log_odds) : log_odds;
+        return;
+    }
+    bool probabilities = model->info.output_kind == QIPF_KIND_PROBABILITIES;
+    double top = -INFINITY;
+    for (size_t j = 0; j < width; j++) {
+        logits[j] = probabilities ? log(fmax(outputs[j], 0)) : outputs[j];
+        top = logits[j] > top ? logits[j] : top;
+    }
+    for (size_t j = 0; j < width; j++) {
+        logits[j] = qipf_is_masked(logits[j], top) ? top - model->logit_depth : logits[j];
+    }
+}
+
+/* log Σ exp(logit) without one class, and the largest logit in that sum. */
+static double log_sum_without(const double *logits, size_t classes, size_t left_out, double *top) {
+    *top = -INFINITY;
+    for (size_t j = 0; j < classes; j++) {
+        *top = j != left_out && logits[j] > *top ? logits[j] : *top;
+    }
+    double total = 0;
+    for (size_t j = 0; j < classes; j++) {
+        total += j != left_out ? exp(logits[j] - *top) : 0;
+    }
+    return *top + log(total);
+}
+
+qipf_confidence qipf_confidence_of(const qipf_model *model, const double *logits,
+                                   size_t prediction) {
+    size_t classes = model->info.classes;
+    double runner_up = 0;
+    double log_rest = log_sum_without(logits, classes, prediction, &runner_up);
+    qipf_summary summary = model->kernel->summarise(logits, classes);
+    double own = logits[prediction];
+    return (qipf_confidence){
+        .log_odds = own - log_rest,
+        .gap = own - runner_up,
+        .sharpness = summary.squares > 0 ? (own - summary.mean) / sqrt(summary.squares) : 0,
+        .log_rest = log_rest,
+    };
+}
+
+void qipf_class_log_probabilities(const qipf_model *model, const double *outputs, double *out) {
+    size_t classes = model->info.classes;
+    if (classes == 0) {
+        return;
+    }
+    qipf_logits(model, outputs, out);
+    size_t top = 0;
+    for (size_t j = 1; j < classes; j++) {
+        top = out[j] > out[top] ? j : top;
+    }
+    /* Through the odds, so that a probability of 1 − 1e-20 still differs from 1. */
+    double runner_up = 0;
+    double largest = out[top];
+    double excess = qipf_softplus(log_sum_without(out, classes, top, &runner_up) - largest);
+    for (size_t j = 0; j < classes; j++) {
+        out[j] = out[j] - largest - excess;
+    }
+}

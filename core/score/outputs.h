@@ -1,0 +1,48 @@
+/* Reading one row of a network's outputs, in whichever form the model was fitted on. */
+#ifndef QIPF_OUTPUTS_H
+#define QIPF_OUTPUTS_H
+
+#include "faults.h"
+#include "model/model.h"
+
+/* What the network itself says about its prediction. */
+typedef struct {
+    double log_odds;  /* of the predicted class against all others */
+    double gap;       /* to the runner-up */
+    double sharpness; /* the centred predicted logit over the centred logits' length */
+    double log_rest;  /* log Σ exp(logit) over the other classes */
+} qipf_confidence;
+
+bool qipf_all_finite(const double *values, size_t count);
+
+/* Networks rule a class out with −inf, −1e9 or, in half precision, −1e4. */
+static inline bool qipf_is_masked(double logit, double top) {
+    return logit == -INFINITY || (logit < -5000 && fabs(top) < 1000);
+}
+
+/* Within `tolerance` of a distribution. A single column is one class's probability. */
+bool qipf_are_probabilities(const double *outputs, size_t width, double tolerance);
+bool qipf_are_log_probabilities(const double *outputs, size_t width, double tolerance);
+/* The fault that a model fitted on logits finds in a row of another kind. */
+const qipf_fault *qipf_mistaken_for_logits(const qipf_model *model, const double *outputs);
+
+/* `top` gets the column of the largest output. */
+const qipf_fault *qipf_check_outputs(const qipf_model *model, const double *outputs, size_t *top);
+
+/* The rest take checked outputs of a classifier. */
+int32_t qipf_prediction(const qipf_model *model, const double *outputs, size_t top);
+/* A finite logit for each class. A single column gives 0 and its log-odds. */
+void qipf_logits(const qipf_model *model, const double *outputs, double *logits);
+qipf_confidence qipf_confidence_of(const qipf_model *model, const double *logits,
+                                   size_t prediction);
+
+static inline double qipf_clamp(double value, double low, double high) {
+    return value < low ? low : value > high ? high : value;
+}
+
+/* log(1 + e^x) */
+static inline double qipf_softplus(double x) {
+    return (x > 0 ? x : 0) + log1p(exp(-fabs(x)));
+}
+
+#endif

@@ -1,0 +1,18 @@
+#ifndef QIPF_TRANSFORM_H
+#define QIPF_TRANSFORM_H
+
+#include "model/model.h"
+
+/* How many floats qipf_transform_apply needs as scratch. */
+static inline size_t qipf_transform_scratch(size_t width, size_t dimension) {
+    return width + qipf_padded_columns(dimension);
+}
+
+/* Maps a row `width` wide to a point `dimension` wide. */
+void qipf_transform_apply(const qipf_transform *transform, const qipf_kernel *kernel,
+                          const double *row, size_t width, size_t dimension, float *scratch,
+                          double *point);
+
+double qipf_length(const qipf_kernel *kernel, const double *values, size_t count);
+
+#endif
