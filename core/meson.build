@@ -1,17 +1,87 @@
 core_includes = include_directories('.', 'include')
+core_libraries = [m_dep, jansson_dep, zlib_dep]
+core_arguments = ['-fno-math-errno', '-fno-trapping-math']
+
+# Only these files get instruction-set flags; kernels/select.c picks among them at run time.
+vector_kernels = {
+  'x86_64': {
+    'avx2': ['-mavx2', '-mfma'],
+    'avx512': ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mfma'],
+  },
+  'aarch64': {'neon': []},
+}
+kernel_libraries = []
+foreach name, flags : vector_kernels.get(host_machine.cpu_family(), {})
+  kernel_libraries += static_library(
+    'qipf_' + name,
+    'kernels' / name + '.c',
+    c_args: core_arguments + flags + ['-ffp-contract=fast'],
+    include_directories: core_includes,
+    gnu_symbol_visibility: 'hidden',
+  )
+endforeach
 
 core_static = static_library(
   'qipf_core',
-  files('error.c', 'matrix.c', 'names.c', 'safetensors.c'),
+  files(
+    'error.c',
+    'field/cloud.c',
+    'field/expansion.c',
+    'field/grid.c',
+    'field/history.c',
+    'field/line.c',
+    'field/modes.c',
+    'field/silverman.c',
+    'field/sweep.c',
+    'field/table.c',
+    'kernels/reference.c',
+    'kernels/select.c',
+    'matrix.c',
+    'model/describe.c',
+    'model/model.c',
+    'model/read.c',
+    'model/schema.c',
+    'model/validate.c',
+    'model/write.c',
+    'names.c',
+    'safetensors.c',
+    'score/answers.c',
+    'score/cloud_recipes.c',
+    'score/evidence.c',
+    'score/faults.c',
+    'score/features.c',
+    'score/outputs.c',
+    'score/scalar_recipes.c',
+    'score/score.c',
+    'score/stream.c',
+    'score/transform.c',
+  ),
+  c_args: core_arguments,
   include_directories: core_includes,
-  dependencies: [m_dep, jansson_dep, zlib_dep],
+  dependencies: core_libraries,
+  link_whole: kernel_libraries,
+  gnu_symbol_visibility: 'hidden',
 )
 
 # The programs link the core statically, so they run from any prefix.
 core_dep = declare_dependency(
   link_with: core_static,
   include_directories: core_includes,
-  dependencies: [m_dep, jansson_dep, zlib_dep],
+  dependencies: core_libraries,
 )
 
-fit_dep = declare_dependency(dependencies: core_dep)
+libqipf = shared_library(
+  'qipf',
+  link_whole: core_static,
+  dependencies: core_libraries,
+  version: meson.project_version(),
+  install: true,
+)
+install_headers('include/qipf.h')
+import('pkgconfig').generate(
+  name: 'qipf',
+  description: 'Uncertainty scores from the modes of a quantum information potential field',
+  libraries: ['-L${libdir}', '-lqipf'],
+)
+
+subdir('fit')

@@ -1,0 +1,146 @@
+#include "calibration.h"
+
+#include <string.h>
+
+static qipf_matrix pick_rows(const qipf_matrix *source, const uint32_t *ids, size_t count,
+                             char *room) {
+    if (!source->data) {
+        return *source;
+    }
+    size_t bytes = source->columns * qipf_dtype_size(source->dtype);
+    for (size_t i = 0; i < count; i++) {
+        memcpy(room + i * bytes, qipf_matrix_slice(source, ids[i], 1).data, bytes);
+    }
+    return (qipf_matrix){room, count, source->columns, source->dtype};
+}
+
+/* In many dimensions p is tiny, and every mode would collapse to A / 2 or 0. */
+static void rescale_density(fit_job *job, fit_calibration *calibration) {
+    double largest = -INFINITY;
+    for (size_t i = 0; i < calibration->rows.count; i++) {
+        fit_case at = fit_case_at(calibration, i);
+        largest = at.tile->faults[at.row] ? largest : fmax(largest, at.tile->log_p[at.row]);
+    }
+    job->draft.log_density_scale = isfinite(largest) ? largest : 0;
+    for (size_t t = 0; t < calibration->tile_count; t++) {
+        qipf_evidence_modes(&job->draft, &calibration->tiles[t]);
+    }
+}
+
+static void fault_unusable(const qipf_model *draft, qipf_evidence *tile) {
+    for (size_t row = 0; row < tile->count; row++) {
+        double size = fabs(tile->log_p[row]);
+        for (size_t k = 0; k <= draft->info.modes; k++) {
+            size += fabs(tile->raw[k][row]);
+        }
+        if (!tile->faults[row] && !(size < 1e140)) {
+            tile->faults[row] = &qipf_too_large;
+        }
+    }
+}
+
+fit_calibration fit_gather(fit_job *job, const qipf_rows *source, fit_rows rows,
+                           const qipf_skips *skips, const char *stage) {
+    qipf_model *draft = &job->draft;
+    fit_require(job, qipf_model_prepare(draft, job->error));
+    draft->info.fields |= job->classes ? QIPF_FIELD_ERROR_PROBABILITY : 0;
+    qipf_buffers buffers;
+    if (!qipf_buffers_for(draft, job->workspace, &buffers)) {
+        fit_fail(job, QIPF_NO_MEMORY, "out of memory");
+    }
+    size_t step = buffers.tile_rows;
+    size_t error_count = step * draft->cloud.centres.value_count;
+    fit_calibration calibration = {rows, NULL, (rows.count + step - 1) / step, step};
+    calibration.tiles = FIT_NEW(job, qipf_evidence, calibration.tile_count);
+    double *local_errors = FIT_NEW(job, double, (calibration.tile_count * error_count));
+    char *outputs = fit_alloc(job, step * draft->info.output_width, sizeof(double));
+    char *activations = fit_alloc(job, step * draft->info.activation_width, sizeof(double));
+
+    for (size_t t = 0; t < calibration.tile_count; t++) {
+        const uint32_t *ids = rows.ids + t * step;
+        size_t count = fit_min(step, rows.count - t * step);
+        qipf_rows tile = {pick_rows(&source->outputs, ids, count, outputs),
+                          pick_rows(&source->activations, ids, count, activations)};
+        qipf_skips tile_skips[QIPF_TILE];
+        for (size_t row = 0; skips && row < count; row++) {
+            tile_skips[row] = skips[ids[row]];
+        }
+        buffers.local_errors = local_errors + t * error_count;
+        qipf_gather(draft, &tile, skips ? tile_skips : NULL, &buffers, &calibration.tiles[t]);
+        fault_unusable(draft, &calibration.tiles[t]);
+        fit_progress(job, stage, t + 1, calibration.tile_count);
+    }
+    if (draft->info.recipe == QIPF_RECIPE_REFERENCE) {
+        rescale_density(job, &calibration);
+    }
+    return calibration;
+}
+
+size_t fit_labelled_cases(fit_job *job, const fit_calibration *calibration, fit_case **cases) {
+    *cases = FIT_NEW(job, fit_case, calibration->rows.count);
+    size_t count = 0;
+    for (size_t i = 0; i < calibration->rows.count; i++) {
+        fit_case at = fit_case_at(calibration, i);
+        if (!at.tile->faults[at.row] && fit_is_labelled(job, at.id)) {
+            (*cases)[count++] = at;
+        }
+    }
+    return count;
+}
+
+fit_tally fit_tally_start(fit_job *job, size_t most_rows) {
+    return (fit_tally){FIT_NEW(job, double, QIPF_MAX_MODES + 1),
+                       FIT_NEW(job, double, QIPF_MAX_MODES), FIT_NEW(job, double, most_rows), 0};
+}
+
+void fit_tally_field(fit_job *job, fit_tally *tally, qipf_evidence *tile) {
+    fault_unusable(&job->draft, tile);
+    for (size_t row = 0; row < tile->count; row++) {
+        if (tile->faults[row]) {
+            continue;
+        }
+        for (size_t k = 0; k <= job->draft.info.modes; k++) {
+            double raw = tile->raw[k][row];
+            tally->energies[k] = tally->count == 0 ? -raw : fmax(tally->energies[k], -raw);
+            if (k > 0) {
+                tally->mode_means[k - 1] += raw;
+            }
+        }
+        tally->scores[tally->count++] = -tile->log_p[row];
+    }
+}
+
+void fit_store_field(fit_job *job, fit_tally *tally) {
+    qipf_model *draft = &job->draft;
+    size_t modes = draft->info.modes;
+    if (tally->count == 0) {
+        fit_fail(job, QIPF_BAD_INPUT,
+                 "no calibration row gives a finite score: the values are too large for the "
+                 "kernel width, or all rows are the same");
+    }
+    for (size_t k = 1; k <= modes; k++) {
+        tally->mode_means[k - 1] =
+            tally->mode_means[k - 1] / (double)tally->count + tally->energies[k];
+    }
+    fit_sort(tally->scores, tally->count);
+    memcpy(draft->info.energies, tally->energies, sizeof draft->info.energies);
+    draft->energies = (qipf_array){tally->energies, modes + 1};
+    draft->mode_means = (qipf_array){tally->mode_means, modes};
+    draft->novelty_table = (qipf_array){tally->scores, tally->count};
+}
+
+void fit_tally_uncertainty(fit_job *job, fit_tally *tally, qipf_evidence *tile) {
+    fault_unusable(&job->draft, tile);
+    qipf_assessment assessment;
+    qipf_assess(&job->draft, tile, &assessment);
+    for (size_t row = 0; row < tile->count; row++) {
+        if (!tile->faults[row]) {
+            tally->scores[tally->count++] = assessment.score[row];
+        }
+    }
+}
+
+void fit_store_uncertainty(fit_job *job, fit_tally *tally) {
+    fit_sort(tally->scores, tally->count);
+    job->draft.uncertainty_table = (qipf_array){tally->scores, tally->count};
+}

@@ -1,0 +1,51 @@
+/* Evidence on the calibration rows, gathered by the code that serves, and the tables made of it. */
+#ifndef QIPF_FIT_CALIBRATION_H
+#define QIPF_FIT_CALIBRATION_H
+
+#include "job.h"
+#include "score/answers.h"
+
+typedef struct {
+    fit_rows rows;
+    qipf_evidence *tiles;
+    size_t tile_count;
+    size_t tile_rows;
+} fit_calibration;
+
+/* One calibration row. */
+typedef struct {
+    const qipf_evidence *tile;
+    size_t row;
+    uint32_t id;
+} fit_case;
+
+static inline fit_case fit_case_at(const fit_calibration *calibration, size_t index) {
+    return (fit_case){&calibration->tiles[index / calibration->tile_rows],
+                      index % calibration->tile_rows, calibration->rows.ids[index]};
+}
+
+/* Rebuilds the draft's field and scores `rows` of `source` with it. `skips` is NULL or indexed by
+ * row id. A `stage` names the work for a progress display. */
+fit_calibration fit_gather(fit_job *job, const qipf_rows *source, fit_rows rows,
+                           const qipf_skips *skips, const char *stage);
+
+/* The rows that were scored and have a label. Returns their number. */
+size_t fit_labelled_cases(fit_job *job, const fit_calibration *calibration, fit_case **cases);
+
+/* These take evidence a tile at a time, so that a long signal need not be kept. */
+typedef struct {
+    double *energies;
+    double *mode_means;
+    double *scores;
+    size_t count;
+} fit_tally;
+
+fit_tally fit_tally_start(fit_job *job, size_t most_rows);
+/* First pass: E_k (eq. 14) and the novelty table. */
+void fit_tally_field(fit_job *job, fit_tally *tally, qipf_evidence *tile);
+void fit_store_field(fit_job *job, fit_tally *tally);
+/* Second pass, once any model of the labels is in place: the uncertainty table. */
+void fit_tally_uncertainty(fit_job *job, fit_tally *tally, qipf_evidence *tile);
+void fit_store_uncertainty(fit_job *job, fit_tally *tally);
+
+#endif

@@ -1,0 +1,30 @@
+/* Centres while they are being chosen, reduced and put into the draft. */
+#ifndef QIPF_FIT_CENTRE_SET_H
+#define QIPF_FIT_CENTRE_SET_H
+
+#include "calibration.h"
+#include "linalg.h"
+
+enum { FIT_DEFAULT_MAX_CENTRES = 8192 };
+
+typedef struct {
+    fit_matrix points;
+    double *masses;  /* NULL if equal */
+    uint32_t *kinds; /* ascending; centres of different kinds are never merged. NULL for one kind */
+    fit_matrix errors; /* regression with labels; otherwise no columns */
+} fit_centre_set;
+
+/* Puts the set in the draft. With `kinds_are_labels`, kinds from info.classes on are unlabelled. */
+void fit_use_centres(fit_job *job, const fit_centre_set *set, bool kinds_are_labels);
+void fit_use_width(fit_job *job, double sigma);
+
+/* The median distance from a point to its tenth nearest different one; 1 if all are the same. */
+double fit_neighbour_distance(fit_job *job, fit_matrix points);
+
+/* reduce.c. The kernel width matters only to Cholesky pivots. */
+fit_centre_set fit_reduce(fit_job *job, const fit_centre_set *set, size_t most, double sigma);
+/* Says what changed between the field of all centres and the reduced one, on the same rows. */
+void fit_report_reduction(fit_job *job, size_t centres_before, const fit_calibration *before,
+                          const fit_calibration *after);
+
+#endif

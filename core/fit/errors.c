@@ -1,0 +1,171 @@
+/* `error_probability`: a logistic regression, on as many features as cross-validation supports. */
+#include "auroc.h"
+#include "regression.h"
+#include "steps.h"
+
+#define LOG_ODDS FIT_FEATURES(QIPF_FEATURE_LOG_ODDS, QIPF_FEATURE_LOG_ODDS)
+#define CONFIDENCE FIT_FEATURES(QIPF_FEATURE_LOG_ODDS, QIPF_FEATURE_POSITIVE)
+#define GROUND_STATE FIT_FEATURES(QIPF_FEATURE_LOG_ODDS, QIPF_FEATURE_MODES)
+#define EVERYTHING FIT_FEATURES(QIPF_FEATURE_LOG_ODDS, QIPF_MAX_FEATURES - 1)
+
+enum { FEWEST_TO_CALIBRATE = 5, FEWEST_FOR_THE_FIELD = 25 }; /* of errors, and of right rows */
+
+typedef struct {
+    fit_problem problem;
+    bool *wrong;
+    double *doubts; /* the network's own log-odds of an error, which rank as max-softmax does */
+    size_t count;
+    size_t errors;
+} task;
+
+static task pose(fit_job *job, const fit_calibration *calibration, fit_features wanted) {
+    fit_case *cases = NULL;
+    size_t count = fit_labelled_cases(job, calibration, &cases);
+    fit_require_coverage(job, count);
+    task result = {
+        .wrong = FIT_NEW(job, bool, count), .doubts = FIT_NEW(job, double, count), .count = count};
+    double *targets = FIT_NEW(job, double, count);
+    for (size_t i = 0; i < count; i++) {
+        result.wrong[i] = job->classes[cases[i].id] != job->predictions[cases[i].id];
+        result.doubts[i] = -cases[i].tile->confidences[cases[i].row].log_odds;
+        result.errors += result.wrong[i];
+        targets[i] = result.wrong[i];
+    }
+    result.problem = fit_pose(job, FIT_LOGISTIC, cases, targets, count, wanted);
+    return result;
+}
+
+static size_t rarer_kind(const task *rows) {
+    return fit_min(rows->errors, rows->count - rows->errors);
+}
+
+fit_merit fit_try_errors(fit_job *job, const fit_calibration *calibration) {
+    task rows = pose(job, calibration, GROUND_STATE);
+    if (rarer_kind(&rows) < FEWEST_FOR_THE_FIELD) {
+        return (fit_merit){NAN, NAN};
+    }
+    double *scores = fit_cross_validate(job, &rows.problem, GROUND_STATE);
+    return (fit_merit){fit_mean_loss(&rows.problem, scores),
+                       qipf_auroc(scores, rows.wrong, rows.count)};
+}
+
+typedef struct {
+    const char *words;
+    fit_features features;
+    double share; /* the rest of the score is the log-odds' own fit */
+    double *scores;
+    double *placements;
+    double auroc;
+} candidate;
+
+static void rate(fit_job *job, const task *rows, candidate *entry, const double *full,
+                 const double *plain) {
+    entry->scores = FIT_NEW(job, double, rows->count);
+    entry->placements = FIT_NEW(job, double, rows->count);
+    for (size_t i = 0; i < rows->count; i++) {
+        entry->scores[i] = entry->share * full[i] + (1 - entry->share) * plain[i];
+    }
+    entry->auroc = fit_auroc(entry->scores, rows->wrong, rows->count, entry->placements);
+}
+
+/* DeLong's standard error of the difference between two AUROCs on the same rows. */
+static double difference_error(const task *rows, const candidate *a, const candidate *b) {
+    double variance = 0;
+    for (size_t i = 0; i < rows->count; i++) {
+        double kind = (double)(rows->wrong[i] ? rows->errors : rows->count - rows->errors);
+        double deviation = a->placements[i] - b->placements[i] - (a->auroc - b->auroc);
+        variance += deviation * deviation / (kind * kind);
+    }
+    return sqrt(variance);
+}
+
+/* Log loss can improve while the ranking gets worse, and a small gain in AUROC can be luck, so a
+ * candidate is judged by its gain less a part of that gain's standard error. */
+static candidate choose(fit_job *job, const task *rows) {
+    const candidate choices[] = {
+        {.words = "the network's logits", .features = CONFIDENCE},
+        {.words = "the logits, the field and its ground state", .features = GROUND_STATE},
+        {.words = "the logits, the field and all its modes", .features = EVERYTHING},
+    };
+    double *plain = fit_cross_validate(job, &rows->problem, LOG_ODDS);
+    candidate baseline = {.words = "the network's log-odds alone", .features = LOG_ODDS};
+    rate(job, rows, &baseline, plain, plain);
+    double baseline_loss = fit_mean_loss(&rows->problem, plain);
+    candidate best = baseline;
+    double best_gain = 0;
+    for (size_t i = 0; i < 3 && rarer_kind(rows) >= FEWEST_FOR_THE_FIELD; i++) {
+        double *full = fit_cross_validate(job, &rows->problem, choices[i].features);
+        for (int quarters = 2; quarters <= 4; quarters++) {
+            candidate entry = choices[i];
+            entry.share = quarters / 4.0;
+            rate(job, rows, &entry, full, plain);
+            double gain =
+                entry.auroc - baseline.auroc - 0.5 * difference_error(rows, &entry, &baseline);
+            double loss = fit_mean_loss(&rows->problem, entry.scores);
+            /* Where rankings tie, the better calibrated wins; more features must earn a margin. */
+            gain += 0.25 * (baseline_loss - loss) - 0.0005 * (double)i;
+            if (gain > best_gain && loss < baseline_loss && entry.auroc > baseline.auroc) {
+                best = entry;
+                best_gain = gain;
+            }
+        }
+    }
+    return best;
+}
+
+static void warn_about_labels(fit_job *job, const task *rows) {
+    double accuracy = 1 - (double)rows->errors / (double)rows->count;
+    if (rows->errors < FEWEST_TO_CALIBRATE) {
+        fit_warn(job,
+                 "The network makes %s errors on the %zu labelled calibration rows, as if this "
+                 "were its training set. `error_probability` is then only its own confidence, "
+                 "and the sets are too small. Bring held-out rows that it never trained on, with "
+                 "100 errors or more.",
+                 rows->errors ? "almost no" : "no", rows->count);
+    } else if (rows->errors < 2 * FEWEST_FOR_THE_FIELD) {
+        fit_warn(job,
+                 "Only %zu calibration rows are errors, so `error_probability` is rough. Bring "
+                 "held-out rows with 100 errors or more.",
+                 rows->errors);
+    }
+    if (accuracy < 1.1 / (double)job->draft.info.classes) {
+        fit_warn(
+            job,
+            "The network is right on %.1f%% of the rows, about what guessing would give. "
+            "Check that the labels are in the rows' order, and number classes as the outputs do.",
+            100 * accuracy);
+    }
+}
+
+double fit_error_model(fit_job *job, const fit_calibration *calibration) {
+    task rows = pose(job, calibration, EVERYTHING);
+    fit_problem *problem = &rows.problem;
+    job->draft.info.reference_error_rate = (double)rows.errors / (double)rows.count;
+    warn_about_labels(job, &rows);
+    if (rarer_kind(&rows) < FEWEST_TO_CALIBRATE) {
+        problem->means[QIPF_FEATURE_LOG_ODDS] = 0;
+        problem->deviations[QIPF_FEATURE_LOG_ODDS] = 1;
+        fit_store_linear(job, problem, &(fit_solution){.weights[QIPF_FEATURE_LOG_ODDS] = -1});
+        return 0;
+    }
+
+    candidate best = choose(job, &rows);
+    fit_solution solution = fit_regress(job, problem, best.features);
+    fit_solution plain = fit_regress(job, problem, LOG_ODDS);
+    solution.intercept = best.share * solution.intercept + (1 - best.share) * plain.intercept;
+    for (size_t i = 0; i < QIPF_MAX_FEATURES; i++) {
+        solution.weights[i] =
+            best.share * solution.weights[i] + (1 - best.share) * plain.weights[i];
+    }
+    fit_store_linear(job, problem, &solution);
+
+    double baseline = qipf_auroc(rows.doubts, rows.wrong, rows.count);
+    double auroc = best.features == LOG_ODDS ? baseline : best.auroc;
+    fit_record(job, "error_auroc", auroc);
+    fit_record(job, "max_softmax_auroc", baseline);
+    fit_note(job,
+             "`error_probability` uses %s. Cross-validated error AUROC: %.3f, beside %.3f for "
+             "max-softmax (%zu errors in %zu rows).",
+             best.words, auroc, baseline, rows.errors, rows.count);
+    return auroc - baseline;
+}

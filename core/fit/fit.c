@@ -1,0 +1,157 @@
+#include "error.h"
+#include "steps.h"
+
+#include <stdlib.h>
+
+static const char *const statistic_words[] = {"", "deviation", "mean"};
+
+/* The paper's statistic can rank errors backwards, so it is checked wherever labels allow. */
+static void check_statistic(fit_job *job, const fit_calibration *calibration) {
+    const qipf_model *draft = &job->draft;
+    size_t most = calibration->rows.count;
+    double *scores = FIT_NEW(job, double, most);
+    double *errors = FIT_NEW(job, double, most);
+    double *sorted = FIT_NEW(job, double, most);
+    size_t count = 0;
+    qipf_assessment assessment;
+    for (size_t i = 0; i < most; i++) {
+        fit_case at = fit_case_at(calibration, i);
+        if (at.row == 0) {
+            qipf_assess(draft, &calibration->tiles[i / calibration->tile_rows], &assessment);
+        }
+        if (!at.tile->faults[at.row] && fit_is_labelled(job, at.id)) {
+            scores[count] = draft->statistic == QIPF_STATISTIC_MEAN ? assessment.mode_mean[at.row]
+                                                                    : assessment.mode_std[at.row];
+            sorted[count] = errors[count] = job->classes
+                                                ? job->classes[at.id] != job->predictions[at.id]
+                                                : job->errors[at.id * draft->info.output_width];
+            count++;
+        }
+    }
+    double typical = job->classes ? 0 : fit_quantile(sorted, count, 0.5);
+    bool *wrong = FIT_NEW(job, bool, count);
+    for (size_t i = 0; i < count; i++) {
+        wrong[i] = errors[i] > typical;
+    }
+    double auroc = qipf_auroc(scores, wrong, count);
+    const char *target = job->classes ? "errors" : "the larger half of the errors";
+    fit_record(job, "statistic_auroc", auroc);
+    if (auroc < 0.5) {
+        fit_warn(
+            job, "The %s of the modes ranks %s backwards (AUROC %.3f, where chance is 0.5). %s",
+            statistic_words[draft->statistic], target, auroc,
+            draft->info.basis == QIPF_BASIS_MODES ? "So does `uncertainty`: drop --basis modes."
+                                                  : "`uncertainty` uses the labels instead.");
+    } else if (!isnan(auroc)) {
+        fit_note(job, "The %s of the modes alone finds %s with AUROC %.3f.",
+                 statistic_words[draft->statistic], target, auroc);
+    }
+}
+
+static void calibrate(fit_job *job, const fit_calibration *calibration) {
+    const qipf_model *draft = &job->draft;
+    fit_tally tally = fit_tally_start(job, calibration->rows.count);
+    for (size_t t = 0; t < calibration->tile_count; t++) {
+        fit_tally_field(job, &tally, &calibration->tiles[t]);
+    }
+    fit_store_field(job, &tally);
+
+    if (job->classes) {
+        fit_prediction_sets(job, calibration, fit_error_model(job, calibration));
+    } else if (job->errors) {
+        fit_intervals(job, calibration);
+    }
+    if (fit_has_labels(job) && (!qipf_uses_cloud(draft) || draft->info.basis == QIPF_BASIS_MODES)) {
+        check_statistic(job, calibration);
+    }
+    if (draft->info.basis != QIPF_BASIS_NOVELTY) {
+        tally = fit_tally_start(job, calibration->rows.count);
+        for (size_t t = 0; t < calibration->tile_count; t++) {
+            fit_tally_uncertainty(job, &tally, &calibration->tiles[t]);
+        }
+        fit_store_uncertainty(job, &tally);
+    }
+}
+
+static void explain_uncertainty(fit_job *job) {
+    const qipf_model *draft = &job->draft;
+    static const char *const meanings[] = {
+        [QIPF_BASIS_NOVELTY] = "novelty",
+        [QIPF_BASIS_ERROR] = "the chance that a prediction is wrong or its input unfamiliar",
+        [QIPF_BASIS_INTERVAL] = "interval width and novelty together",
+        [QIPF_BASIS_MODES] = "the paper's statistic of the modes"};
+    double rate = draft->info.flag_rate;
+    size_t rows = draft->novelty_table.count;
+    fit_note(job, "`uncertainty` ranks %s among %zu calibration rows; the top %g%% is flagged.",
+             meanings[draft->info.basis], rows, 100 * rate);
+    if ((double)rows / (double)(rows + 1) <= 1 - rate) {
+        fit_warn(job,
+                 "With too few calibration rows (%zu) for a flag rate of %g, no row can ever be "
+                 "flagged: bring at least %.0f held-out rows, or raise --flag-rate.",
+                 rows, rate, ceil(15 / rate));
+    } else if ((double)rows * rate < 10) {
+        fit_warn(job,
+                 "With few calibration rows (%zu), the share flagged may be far from %g: bring at "
+                 "least %.0f held-out rows.",
+                 rows, rate, ceil(15 / rate));
+    }
+    if (draft->info.basis == QIPF_BASIS_MODES && !fit_has_labels(job)) {
+        fit_warn(job, "This score is unchecked: %s",
+                 draft->info.recipe == QIPF_RECIPE_SIGNAL
+                     ? "nothing says that it rises on the events you care about."
+                     : "the modes can rank errors backwards. Fit with --labels to measure it.");
+    }
+}
+
+static void run(fit_job *job, qipf_model **model) {
+    job->workspace = qipf_workspace_new();
+    job->draft.summary = json_pack("{s:[], s:[]}", "notes", "warnings");
+    if (!job->workspace || !job->draft.summary) {
+        fit_fail(job, QIPF_NO_MEMORY, "out of memory");
+    }
+    fit_require(job, qipf_kernel_select(&job->draft.kernel, job->error));
+    fit_resolve_settings(job);
+    fit_describe_network(job);
+    fit_prepare_rows(job);
+    qipf_recipe recipe = job->settings.recipe;
+    if (recipe == QIPF_RECIPE_SIGNAL) {
+        fit_signal(job);
+    } else {
+        fit_calibration calibration = recipe == QIPF_RECIPE_REFERENCE     ? fit_reference(job)
+                                      : recipe == QIPF_RECIPE_ACTIVATIONS ? fit_activations(job)
+                                                                          : fit_given_centres(job);
+        calibrate(job, &calibration);
+    }
+    explain_uncertainty(job);
+    qipf_model_unprepare(&job->draft);
+    qipf_status status = qipf_model_seal(&job->draft, model, job->error);
+    if (status == QIPF_BAD_MODEL) {
+        qipf_error cause = *job->error;
+        fit_fail(job, QIPF_BAD_INPUT, "the data's values are too large or too small (%.400s)",
+                 cause.message);
+    }
+    fit_require(job, status);
+}
+
+/* Apart from qipf_fit, so that no local variable is live across the jump. */
+static void run_guarded(fit_job *job, qipf_model **model) {
+    if (setjmp(job->failure) == 0) {
+        run(job, model);
+    }
+}
+
+qipf_status qipf_fit(const qipf_fit_data *data, const qipf_fit_settings *settings,
+                     const qipf_fit_listener *listener, qipf_model **model, qipf_error *error) {
+    *model = NULL;
+    qipf_error unread;
+    fit_job job = {.data = *data,
+                   .settings = *settings,
+                   .listener = listener ? *listener : (qipf_fit_listener){0},
+                   .error = error ? error : &unread};
+    run_guarded(&job, model);
+    qipf_model_unprepare(&job.draft);
+    json_decref(job.draft.summary);
+    qipf_workspace_free(job.workspace);
+    fit_rewind(&job, NULL);
+    return job.status;
+}

@@ -1,0 +1,96 @@
+/* One run of qipf_fit. All its memory comes from one pool and any failure jumps straight back to
+ * qipf_fit, which frees that pool, so the steps of a fit read as plain numerics. */
+#ifndef QIPF_FIT_JOB_H
+#define QIPF_FIT_JOB_H
+
+#include "fit.h"
+#include "model/model.h"
+
+#include <setjmp.h>
+
+typedef struct fit_block fit_block;
+
+/* Some rows of the data, by index. */
+typedef struct {
+    const uint32_t *ids;
+    size_t count;
+} fit_rows;
+
+typedef struct {
+    qipf_fit_data data;
+    qipf_fit_settings settings;
+    qipf_fit_listener listener;
+    qipf_model draft;
+
+    /* The usable rows in a random order, with copies of one row next to each other. */
+    fit_rows rows;
+    size_t *group_starts; /* where each run of copies begins in `rows`, and where the last ends */
+    size_t group_count;
+    /* These are indexed by row id. */
+    uint32_t *groups;
+    int32_t *predictions;
+    int32_t *classes; /* the label, or −1; NULL unless a classifier's rows have labels */
+    double *errors; /* |output − target| per output, or NaN; NULL unless regression has labels */
+
+    qipf_workspace *workspace;
+    uint64_t random;
+    fit_block *blocks;
+    jmp_buf failure;
+    qipf_status status;
+    qipf_error *error;
+} fit_job;
+
+#define FIT_PRINTF(position) __attribute__((format(printf, position, (position) + 1)))
+
+_Noreturn void fit_fail(fit_job *job, qipf_status status, const char *format, ...) FIT_PRINTF(3);
+/* For a status that came with its message already in job->error. */
+void fit_require(fit_job *job, qipf_status status);
+
+/* Zeroed, and never NULL. */
+void *fit_alloc(fit_job *job, size_t count, size_t size) __attribute__((returns_nonnull));
+#define FIT_NEW(job, type, count) ((type *)fit_alloc(job, count, sizeof(type)))
+/* Frees everything allocated since job->blocks was `mark`. */
+void fit_rewind(fit_job *job, fit_block *mark);
+
+/* Notes and warnings go to the listener, and into the model's summary. */
+void fit_note(fit_job *job, const char *format, ...) FIT_PRINTF(2);
+void fit_warn(fit_job *job, const char *format, ...) FIT_PRINTF(2);
+void fit_record(fit_job *job, const char *name, double value);
+void fit_progress(fit_job *job, const char *stage, size_t done, size_t total);
+
+/* On [0, 1), and the same sequence on every run. */
+double fit_uniform(fit_job *job);
+void fit_shuffle(fit_job *job, uint32_t *items, size_t count);
+
+void fit_sort(double *values, size_t count);
+/* Sorts `values`, of which there must be some. */
+double fit_quantile(double *values, size_t count, double level);
+
+static inline size_t fit_min(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+static inline size_t fit_max(size_t a, size_t b) {
+    return a > b ? a : b;
+}
+
+static inline bool fit_has_labels(const fit_job *job) {
+    return job->classes || job->errors;
+}
+
+static inline bool fit_is_labelled(const fit_job *job, size_t id) {
+    return job->classes ? job->classes[id] >= 0
+                        : job->errors && !isnan(job->errors[id * job->draft.info.output_width]);
+}
+
+/* The rows of groups `first` to `end`. */
+static inline fit_rows fit_groups(const fit_job *job, size_t first, size_t end) {
+    return (fit_rows){job->rows.ids + job->group_starts[first],
+                      job->group_starts[end] - job->group_starts[first]};
+}
+
+static inline fit_rows fit_first(fit_rows rows, size_t most) {
+    return (fit_rows){rows.ids, fit_min(rows.count, most)};
+}
+
+#endif

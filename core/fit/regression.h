@@ -1,0 +1,44 @@
+/* Fits a model's linear score (score/features.h) by penalised maximum likelihood. */
+#ifndef QIPF_FIT_REGRESSION_H
+#define QIPF_FIT_REGRESSION_H
+
+#include "calibration.h"
+#include "linalg.h"
+#include "score/features.h"
+
+typedef enum {
+    FIT_LOGISTIC, /* targets are 0 or 1, and the score is their log-odds */
+    FIT_SCALE     /* targets are positive, and the score is the log of their mean */
+} fit_link;
+
+/* A set of features, one bit each. */
+typedef uint64_t fit_features;
+#define FIT_FEATURES(first, last) ((2ULL << (last)) - (1ULL << (first)))
+
+typedef struct {
+    fit_link link;
+    fit_matrix features; /* clamped and standardised; a constant one is all zeros */
+    const double *targets;
+    uint8_t *folds; /* copies of a row share a fold */
+    double means[QIPF_MAX_FEATURES];
+    double deviations[QIPF_MAX_FEATURES];
+    double lows[QIPF_MAX_FEATURES];
+    double highs[QIPF_MAX_FEATURES];
+} fit_problem;
+
+typedef struct {
+    double intercept;
+    double weights[QIPF_MAX_FEATURES];
+} fit_solution;
+
+/* Computes only the features in `wanted`. */
+fit_problem fit_pose(fit_job *job, fit_link link, const fit_case *cases, const double *targets,
+                     size_t count, fit_features wanted);
+fit_solution fit_regress(fit_job *job, const fit_problem *problem, fit_features used);
+/* Each row's score from a fit that did not see it. */
+double *fit_cross_validate(fit_job *job, const fit_problem *problem, fit_features used);
+double fit_mean_loss(const fit_problem *problem, const double *scores);
+/* Makes the solution the draft's linear score. */
+void fit_store_linear(fit_job *job, const fit_problem *problem, const fit_solution *solution);
+
+#endif

@@ -1,0 +1,31 @@
+/* Learning the `reference` recipe's transform. */
+#ifndef QIPF_FIT_WHITEN_H
+#define QIPF_FIT_WHITEN_H
+
+#include "linalg.h"
+
+/* The shape of the rows that were set aside for the transform. */
+typedef struct {
+    size_t width;
+    double *mean;
+    double *deviations; /* per column; 0 for a constant one */
+    fit_matrix axes; /* the kept directions as rows, which make the classes' covariance diagonal */
+    double *variances;    /* within classes, along each axis */
+    double mean_variance; /* within classes, over all columns */
+    double shortest;
+    double longest;
+} fit_shape;
+
+/* The vector that the transform reads, from row `id`. `room` holds a row of outputs and logits. */
+const double *fit_source_row(const fit_job *job, size_t id, double *room);
+double *fit_source_room(fit_job *job);
+
+fit_shape fit_learn_shape(fit_job *job, fit_rows rows, size_t directions);
+
+qipf_transform fit_standardising(fit_job *job, const fit_shape *shape);
+/* Divides each axis by its deviation, after adding `shrinkage` × the mean variance to its own.
+ * With infinite shrinkage it only projects. */
+qipf_transform fit_whitening(fit_job *job, const fit_shape *shape, double shrinkage,
+                             bool unit_length);
+
+#endif
