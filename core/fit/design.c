@@ -5,9 +5,12 @@
 
 enum { MOST_TRANSFORMS = 2, MOST_TRIAL_CENTRES = 6000, MOST_TRIAL_ROWS = 4000 };
 
+#define MARGIN 0.01 /* the share of the loss that a later choice must save */
+
+/* One less than a round number, which leaves room for the coordinate of what was left out. */
 static size_t directions(const fit_job *job) {
-    size_t for_classes = fit_min(qipf_padded_columns(job->draft.info.classes), 256);
-    size_t usual = fit_max(64, for_classes);
+    size_t for_classes = fit_min(qipf_padded_columns(job->draft.info.classes + 1), 256);
+    size_t usual = fit_max(64, for_classes) - 1;
     return fit_min(job->settings.directions ? job->settings.directions : usual,
                    qipf_source_width(&job->draft));
 }
@@ -39,28 +42,30 @@ static size_t list_transforms(fit_job *job, size_t aside, fit_design *designs) {
     fit_rows rows = fit_first(fit_groups(job, 0, aside), fit_max((1 << 25) / width, 64));
     fit_shape shape = fit_learn_shape(job, rows, kept);
     /* Unit length would collapse one or two columns to a point or a circle. */
-    if (width <= 2 || (is_regression(job) && kept == width)) {
+    if (kept == width && (width <= 2 || is_regression(job))) {
         designs[0] = (fit_design){"standardised", fit_standardising(job, &shape), width, 0};
         return 1;
     }
-    if (is_regression(job)) {
+    if (kept <= 2 || is_regression(job)) {
         designs[0] =
-            (fit_design){"projected", fit_whitening(job, &shape, INFINITY, false), kept, 0};
+            (fit_design){"projected", fit_whitening(job, &shape, INFINITY, false), kept + 1, 0};
         return 1;
     }
-    designs[0] = (fit_design){"whitened, at unit length", fit_whitening(job, &shape, 0.1, kept > 2),
-                              kept, 0};
-    /* Without unit length, activations that are weak, as unfamiliar ones are, look typical. */
+    designs[0] = (fit_design){"whitened, at unit length", fit_whitening(job, &shape, 0.1, true),
+                              kept + 1, 0};
+    /* Unfamiliar activations are often just weak ones, which would sit in the middle of the rest
+     * without unit length. No label can show that, so only outputs may go without. */
     designs[1] = job->draft.reads_outputs
-                     ? (fit_design){"whitened", fit_whitening(job, &shape, 0.1, false), kept, 0}
+                     ? (fit_design){"whitened", fit_whitening(job, &shape, 0.1, false), kept + 1, 0}
                      : (fit_design){"partly whitened, at unit length",
-                                    fit_whitening(job, &shape, 1, kept > 2), kept, 0};
+                                    fit_whitening(job, &shape, 1, true), kept + 1, 0};
     return 2;
 }
 
-/* The first is used without labels. A wider kernel must earn its place, since it blurs novelty. */
+/* The first is used without labels. Activations stop at a narrow kernel, as a wide one blurs
+ * novelty. */
 static const double *widths_to_try(const fit_job *job) {
-    static const double activations[] = {0.35, 0.25, 0.5, 0};
+    static const double activations[] = {0.4, 0.28, 0.56, 0};
     static const double outputs[] = {0.35, 0.18, 0.6, 1, 1.6, 0};
     static const double regression[] = {0.5, 0.25, 1, 2, 4, 0};
     static const double fixed[] = {1, 0};
@@ -99,7 +104,7 @@ fit_design fit_choose_design(fit_job *job, size_t aside, size_t end) {
             fit_calibration trial =
                 fit_gather(job, &job->data.rows, scored, embedding.skips, "trying kernel widths");
             double loss = fit_try_labels(job, &trial).loss;
-            if (loss < lowest * (1 - 0.005)) {
+            if (loss < lowest * (1 - MARGIN)) {
                 lowest = loss;
                 best = *design;
             }

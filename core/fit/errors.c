@@ -80,7 +80,7 @@ static double difference_error(const task *rows, const candidate *a, const candi
 }
 
 /* Log loss can improve while the ranking gets worse, and a small gain in AUROC can be luck, so a
- * candidate is judged by its gain less a part of that gain's standard error. */
+ * candidate is judged by its gain less 1.5 of that gain's standard errors. */
 static candidate choose(fit_job *job, const task *rows) {
     const candidate choices[] = {
         {.words = "the network's logits", .features = CONFIDENCE},
@@ -92,7 +92,7 @@ static candidate choose(fit_job *job, const task *rows) {
     rate(job, rows, &baseline, plain, plain);
     double baseline_loss = fit_mean_loss(&rows->problem, plain);
     candidate best = baseline;
-    double best_gain = 0;
+    double best_merit = 0;
     for (size_t i = 0; i < 3 && rarer_kind(rows) >= FEWEST_FOR_THE_FIELD; i++) {
         double *full = fit_cross_validate(job, &rows->problem, choices[i].features);
         for (int quarters = 2; quarters <= 4; quarters++) {
@@ -100,13 +100,13 @@ static candidate choose(fit_job *job, const task *rows) {
             entry.share = quarters / 4.0;
             rate(job, rows, &entry, full, plain);
             double gain =
-                entry.auroc - baseline.auroc - 0.5 * difference_error(rows, &entry, &baseline);
-            double loss = fit_mean_loss(&rows->problem, entry.scores);
+                entry.auroc - baseline.auroc - 1.5 * difference_error(rows, &entry, &baseline);
+            double saving = baseline_loss - fit_mean_loss(&rows->problem, entry.scores);
             /* Where rankings tie, the better calibrated wins; more features must earn a margin. */
-            gain += 0.25 * (baseline_loss - loss) - 0.0005 * (double)i;
-            if (gain > best_gain && loss < baseline_loss && entry.auroc > baseline.auroc) {
+            double merit = gain + 0.25 * saving - 0.0005 * (double)i;
+            if (gain > 0 && saving > 0 && merit > best_merit) {
                 best = entry;
-                best_gain = gain;
+                best_merit = merit;
             }
         }
     }

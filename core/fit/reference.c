@@ -76,16 +76,17 @@ fit_embedding fit_embed(fit_job *job, const fit_design *design, fit_rows rows) {
                                        .kinds = FIT_NEW(job, uint32_t, rows.count)}};
     uint32_t *places = place_by_kind(job, rows, embedding.set.kinds);
 
-    qipf_transform unstretched = design->transform; /* so that centres stay on the sphere */
-    unstretched.shortest = 0;
-    unstretched.longest = INFINITY;
     size_t width = qipf_source_width(draft);
     double *room = fit_source_room(job);
     float *scratch = FIT_NEW(job, float, qipf_transform_scratch(width, design->dimension));
     for (size_t i = 0; i < rows.count; i++) {
         double *point = fit_row(embedding.set.points, places[i]);
-        qipf_transform_apply(&unstretched, draft->kernel, fit_source_row(job, rows.ids[i], room),
-                             width, design->dimension, scratch, point);
+        qipf_transform_apply(&design->transform, draft->kernel,
+                             fit_source_row(job, rows.ids[i], room), width, design->dimension,
+                             scratch, point);
+        if (design->transform.projection.count) {
+            point[design->dimension - 1] = 0;
+        }
         if (!(qipf_length(draft->kernel, point, design->dimension) < 1e100)) {
             fit_fail(job, QIPF_BAD_INPUT, "row %u has values that are too large: remove it",
                      rows.ids[i] + 1);

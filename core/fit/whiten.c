@@ -1,9 +1,8 @@
 #include "whiten.h"
+#include <string.h>
 
 #include "score/evidence.h"
 #include "score/transform.h"
-
-#include <string.h>
 
 double *fit_source_room(fit_job *job) {
     const qipf_info *info = &job->draft.info;
@@ -28,6 +27,7 @@ static fit_matrix read_sample(fit_job *job, fit_rows rows, fit_shape *shape, uin
     }
     double limit = 100 * fit_quantile(lengths, rows.count, 0.9);
     limit = fmin(limit > 0 ? limit : lengths[rows.count - 1], 1e99);
+    shape->typical_length = fit_quantile(lengths, rows.count, 0.5);
     shape->shortest = fit_quantile(lengths, rows.count, 0.001) / 1.25;
     shape->longest = fmin(fit_quantile(lengths, rows.count, 0.999), limit) * 1.25;
     sample.rows = 0;
@@ -134,6 +134,10 @@ static void find_axes(fit_job *job, fit_matrix sample, const uint32_t *ids, fit_
         shape->variances[axis] = fmax(shape->variances[axis], 0) / freedom;
         shape->mean_variance += shape->variances[axis] / (double)count;
     }
+    double length = qipf_length(job->draft.kernel, sample.values, sample.rows * sample.columns);
+    double other = length * length / freedom - shape->mean_variance * (double)count;
+    shape->other_variance =
+        count < shape->width ? fmax(other, 0) / (double)(shape->width - count) : 0;
     /* Classes that are single points have no spread of their own to whiten by. */
     shape->mean_variance = fmax(shape->mean_variance, 1e-4 * total_variance);
 }
@@ -142,6 +146,7 @@ fit_shape fit_learn_shape(fit_job *job, fit_rows rows, size_t directions) {
     size_t width = qipf_source_width(&job->draft);
     size_t count = fit_min(directions, width);
     fit_shape shape = {.width = width,
+
                        .mean = FIT_NEW(job, double, width),
                        .deviations = FIT_NEW(job, double, width),
                        .axes = fit_matrix_new(job, count, width),
@@ -170,20 +175,26 @@ qipf_transform fit_standardising(fit_job *job, const fit_shape *shape) {
 
 qipf_transform fit_whitening(fit_job *job, const fit_shape *shape, double shrinkage,
                              bool unit_length) {
-    size_t columns = qipf_padded_columns(shape->axes.rows);
-    float *projection = FIT_NEW(job, float, (shape->width * columns));
-    for (size_t axis = 0; axis < shape->axes.rows; axis++) {
-        /* Relative to the mean variance, so that floats can hold it whatever the data's scale. */
-        double scale = isinf(shrinkage)
-                           ? 1
-                           : 1 / sqrt(shape->variances[axis] / shape->mean_variance + shrinkage);
-        for (size_t j = 0; j < shape->width; j++) {
-            projection[j * columns + axis] = (float)(scale * fit_row(shape->axes, axis)[j]);
+    size_t kept = shape->axes.rows;
+    size_t columns = qipf_padded_columns(kept + 1);
+    float *projection = fit_alloc(job, shape->width, columns * sizeof(float));
+    double *scale = FIT_NEW(job, double, kept + 1);
+    for (size_t axis = 0; axis <= kept; axis++) {
+        double variance = axis < kept ? shape->variances[axis] : shape->other_variance;
+        scale[axis] = isinf(shrinkage) ? 1 : 1 / sqrt(variance + shrinkage * shape->mean_variance);
+        for (size_t j = 0; axis < kept && j < shape->width; j++) {
+            projection[j * columns + axis] = (float)fit_row(shape->axes, axis)[j];
         }
     }
-    return (qipf_transform){.mean = {shape->mean, shape->width},
-                            .projection = {projection, shape->width * columns},
-                            .unit_length = unit_length,
+    if (unit_length) {
+        /* A whitened row is about √kept long. Its residual weighs a little less than its direction.
+         */
+        scale[kept] *= 0.6 * shape->typical_length / sqrt((double)kept);
+    }
+    return (qipf_transform){.unit_length = unit_length,
                             .shortest = shape->shortest,
-                            .longest = shape->longest};
+                            .longest = shape->longest,
+                            .mean = {shape->mean, shape->width},
+                            .projection = {projection, shape->width * columns},
+                            .scale = {scale, kept + 1}};
 }

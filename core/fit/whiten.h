@@ -10,9 +10,11 @@ typedef struct {
     double *mean;
     double *deviations; /* per column; 0 for a constant one */
     fit_matrix axes; /* the kept directions as rows, which make the classes' covariance diagonal */
-    double *variances;    /* within classes, along each axis */
-    double mean_variance; /* within classes, over all columns */
+    double *variances; /* within classes, along each axis */
+    double mean_variance;
+    double other_variance; /* along the average direction that was not kept */
     double shortest;
+    double typical_length;
     double longest;
 } fit_shape;
 

@@ -19,16 +19,19 @@ typedef struct {
     size_t count;
 } qipf_float_array;
 
-/* The `reference` recipe's map from a row to a point: subtract the mean, then scale each column
- * or project, then perhaps scale to unit length. With no mean it is the identity. */
+/* The `reference` recipe's map from a row to a point: subtract the mean, perhaps project, scale
+ * each coordinate, and perhaps scale to unit length. With no mean it is the identity.
+ *
+ * A projection adds a last coordinate for what it left out. Centres have 0 there, so a row that
+ * leaves the kept directions moves away from all of them. */
 typedef struct {
-    qipf_array mean;
-    qipf_array scale;
-    qipf_float_array projection; /* columns padded to QIPF_PROJECTION_PAD */
     bool unit_length;
-    /* Unit length would hide scale faults, so a row shorter or longer than these is pushed out. */
+    /* Unit length would hide scale faults, so a length outside these adds to that coordinate. */
     double shortest;
     double longest;
+    qipf_array mean;
+    qipf_float_array projection; /* orthonormal columns, padded with zeros to QIPF_PROJECTION_PAD */
+    qipf_array scale;
 } qipf_transform;
 
 /* A linear score over the features of score/features.h, each clamped to the range it was fitted

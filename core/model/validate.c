@@ -76,11 +76,12 @@ static bool transform_agrees(const qipf_model *model) {
     const qipf_transform *transform = &model->transform;
     size_t width = qipf_source_width(model);
     if (transform->projection.count) {
-        return transform->mean.count == width &&
+        return model->info.dimension > 1 && transform->mean.count == width &&
+               transform->scale.count == model->info.dimension &&
                transform->projection.count == width * qipf_padded_columns(model->info.dimension);
     }
     return width == model->info.dimension && empty_or(transform->mean, width) &&
-           transform->scale.count == transform->mean.count;
+           transform->scale.count == transform->mean.count && !transform->unit_length;
 }
 
 static bool field_agrees(const qipf_model *model) {

@@ -48,12 +48,13 @@ static void summarise_modes(const qipf_info *info, const qipf_evidence *restrict
     }
 }
 
-/* −log of the chance that a row is familiar, on a scale that stays near 0 until its novelty is
- * in the last few hundredths, and is overwhelming past every calibration row. */
-static double unfamiliarity(const qipf_model *model, double novelty) {
+/* The odds that a row is unfamiliar: near 0 until its novelty is in the last tenth, even at the
+ * last 3%, and overwhelming past every calibration row. */
+static double unfamiliar_odds(const qipf_model *model, double novelty) {
+    const double even = 0.029;
     double rows = (double)model->novelty_table.count;
     double beyond = 1 - novelty * (rows + 1) / rows;
-    return beyond < 0.5 / rows ? 1e3 : log1p(0.01 / beyond);
+    return beyond < 0.5 / rows ? 1e100 : even * even / (beyond * beyond);
 }
 
 double qipf_expected_error(const qipf_model *model, const qipf_evidence *evidence, size_t row,
@@ -84,11 +85,11 @@ static double uncertainty_score(const qipf_model *model, const qipf_evidence *ev
                                 const qipf_assessment *assessment, size_t row) {
     double linear = assessment->linear[row];
     switch (model->info.basis) {
-    case QIPF_BASIS_ERROR: /* the log of −log P(right and familiar) */
-        return log(qipf_softplus(linear) + unfamiliarity(model, assessment->novelty[row]));
+    case QIPF_BASIS_ERROR:
+        return log(exp(fmin(linear, 200)) + unfamiliar_odds(model, assessment->novelty[row]));
     case QIPF_BASIS_INTERVAL:
         return log(relative_width(model, evidence, row, linear)) +
-               unfamiliarity(model, assessment->novelty[row]);
+               log1p(unfamiliar_odds(model, assessment->novelty[row]));
     case QIPF_BASIS_MODES:
         return model->statistic == QIPF_STATISTIC_MEAN ? assessment->mode_mean[row]
                                                        : assessment->mode_std[row];

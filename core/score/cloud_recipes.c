@@ -72,6 +72,17 @@ static void evaluate(const qipf_model *model, qipf_probe *probes, const qipf_evi
     }
 }
 
+/* The last coordinate of a projection says nothing about classes, so it is taken out of theirs. */
+static qipf_field within_projection(const qipf_model *model, const qipf_probe *probe,
+                                    qipf_field field) {
+    if (model->transform.projection.count && isfinite(field.log_p)) {
+        double u = probe->point[model->info.dimension - 1] / model->widths.values[0];
+        field.curvature -= u * u / 4;
+        field.slope = fmax(field.slope - u * u / 4, 0);
+    }
+    return field;
+}
+
 void qipf_gather_cloud(const qipf_model *model, const qipf_rows *rows, const qipf_skips *skips,
                        const qipf_buffers *buffers, qipf_evidence *evidence) {
     for (size_t row = 0; row < evidence->count; row++) {
@@ -83,7 +94,7 @@ void qipf_gather_cloud(const qipf_model *model, const qipf_rows *rows, const qip
         probe->skips = skips ? skips[row] : (qipf_skips){0};
         probe->precise = false;
         probe->wanted = !evidence->faults[row];
-        probe->whole = probe->own = probe->others = (qipf_field){0};
+        probe->whole = (qipf_field){0};
     }
     evaluate(model, buffers->probes, evidence);
 
@@ -92,8 +103,11 @@ void qipf_gather_cloud(const qipf_model *model, const qipf_rows *rows, const qip
         const qipf_probe *probe = &buffers->probes[row];
         evidence->log_p[row] = probe->whole.log_p;
         qipf_set_field(&evidence->fields, row, 0, probe->whole);
-        evidence->own[row] = probe->own;
-        evidence->others[row] = probe->others;
+        if (evidence->faults[row]) {
+            continue;
+        }
+        evidence->own[row] = within_projection(model, probe, probe->own);
+        evidence->others[row] = within_projection(model, probe, probe->others);
         memcpy(evidence->local_errors + row * value_count, probe->mean_values,
                value_count * sizeof(double));
     }

@@ -7,50 +7,76 @@ double qipf_length(const qipf_kernel *kernel, const double *values, size_t count
     return sqrt(summary.squares + (double)count * summary.mean * summary.mean);
 }
 
+static double square_length(const float *values, size_t count) {
+    enum { LANES = 8 };
+    double lanes[LANES] = {0};
+    size_t j = 0;
+    for (; j + LANES <= count; j += LANES) {
+        for (size_t lane = 0; lane < LANES; lane++) {
+            lanes[lane] += (double)values[j + lane] * values[j + lane];
+        }
+    }
+    for (; j < count; j++) {
+        lanes[0] += (double)values[j] * values[j];
+    }
+    return lanes[0] + lanes[1] + lanes[2] + lanes[3] + lanes[4] + lanes[5] + lanes[6] + lanes[7];
+}
+
+/* 0 for a row of the usual length. At half as long again, the diameter of the unit sphere. */
+static double overshoot(const qipf_transform *transform, double length) {
+    double excess = length > transform->longest    ? length / transform->longest
+                    : length < transform->shortest ? transform->shortest / length
+                                                   : 1;
+    return 4 * (fmin(excess, 1e6) - 1);
+}
+
+static void scale_to_unit_length(const qipf_transform *transform, const qipf_kernel *kernel,
+                                 double row_length, size_t kept, double *point) {
+    double length = qipf_length(kernel, point, kept);
+    double factor = length == 0 ? 0 : isfinite(length) ? 1 / length : NAN;
+    for (size_t j = 0; j < kept; j++) {
+        point[j] *= factor;
+    }
+    double left_out = point[kept] / fmax(row_length, transform->longest / 100);
+    double excess = overshoot(transform, row_length);
+    point[kept] = sqrt(left_out * left_out + excess * excess);
+}
+
 static void project(const qipf_transform *transform, const qipf_kernel *kernel, const double *row,
-                    size_t width, size_t dimension, float *scratch, double *point) {
-    /* Scaled by a power of two, so that floats can hold a row of any size. */
+                    size_t width, size_t kept, float *scratch, double *point) {
     const double *mean = transform->mean.values;
-    double size = qipf_length(kernel, row, width) + qipf_length(kernel, mean, width);
+    double length = qipf_length(kernel, row, width);
+    /* In units of a power of two, so that floats can hold a row of any size. */
+    double size = length + qipf_length(kernel, mean, width);
     double unit = size > 1e-200 ? exp2(logb(size)) : 1;
     double per_unit = 1 / unit;
     for (size_t j = 0; j < width; j++) {
         scratch[j] = (float)((row[j] - mean[j]) * per_unit);
     }
     float *projected = scratch + width;
-    kernel->project(scratch, transform->projection.values, width, qipf_padded_columns(dimension),
+    kernel->project(scratch, transform->projection.values, width, qipf_padded_columns(kept + 1),
                     projected);
-    for (size_t j = 0; j < dimension; j++) {
-        point[j] = projected[j] * unit;
+    for (size_t j = 0; j < kept; j++) {
+        point[j] = projected[j] * unit * transform->scale.values[j];
     }
-}
-
-/* 1 for a row of the usual length, and quickly more outside that range. */
-static double stretch(const qipf_transform *transform, double length) {
-    double excess = length > transform->longest    ? length / transform->longest
-                    : length < transform->shortest ? transform->shortest / length
-                                                   : 1;
-    return excess < 1e3 ? excess * excess : 1e6;
+    double left_out =
+        kept < width ? square_length(scratch, width) - square_length(projected, kept) : 0;
+    point[kept] = sqrt(left_out > 0 ? left_out : 0) * unit * transform->scale.values[kept];
+    if (transform->unit_length) {
+        scale_to_unit_length(transform, kernel, length, kept, point);
+    }
 }
 
 void qipf_transform_apply(const qipf_transform *transform, const qipf_kernel *kernel,
                           const double *row, size_t width, size_t dimension, float *scratch,
                           double *point) {
     if (transform->projection.count) {
-        project(transform, kernel, row, width, dimension, scratch, point);
+        project(transform, kernel, row, width, dimension - 1, scratch, point);
     } else if (transform->mean.count) {
         for (size_t j = 0; j < width; j++) {
             point[j] = (row[j] - transform->mean.values[j]) * transform->scale.values[j];
         }
     } else {
         memcpy(point, row, width * sizeof *row);
-    }
-    if (transform->unit_length) {
-        double length = qipf_length(kernel, point, dimension);
-        double factor = stretch(transform, qipf_length(kernel, row, width));
-        factor = length == 0 ? 0 : isfinite(length) ? factor / length : NAN;
-        for (size_t j = 0; j < dimension; j++) {
-            point[j] *= factor;
-        }
     }
 }
