@@ -1,5 +1,7 @@
 #include "record.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -131,4 +133,38 @@ size_t record_entry_read(const void *bytes, size_t size, named_tensor tensors[MA
         take_tensor(&input, rows, &tensors[i]);
     }
     return input.damaged ? 0 : FRAME_SIZE + payload_size;
+}
+
+static int is_visible(const struct dirent *entry) {
+    return entry->d_name[0] != '.';
+}
+
+static int is_segment(const struct dirent *entry) {
+    const char *suffix = strrchr(entry->d_name, '.');
+    return is_visible(entry) && suffix && strcmp(suffix, RECORD_SUFFIX) == 0;
+}
+
+static record_listing list(const char *folder, int (*keep)(const struct dirent *)) {
+    record_listing listing = {0};
+    listing.count = scandir(folder, &listing.names, keep, alphasort);
+    return listing;
+}
+
+record_listing record_list_models(const char *directory) {
+    return list(directory, is_visible);
+}
+
+record_listing record_list_segments(const char *folder) {
+    return list(folder, is_segment);
+}
+
+void record_listing_free(record_listing *listing) {
+    for (int i = 0; i < listing->count; i++) {
+        free(listing->names[i]);
+    }
+    free(listing->names);
+}
+
+bool record_join(char path[PATH_MAX], const char *folder, const char *name) {
+    return snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX;
 }

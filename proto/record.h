@@ -12,6 +12,9 @@
 
 #include "roles.h"
 
+#include <dirent.h>
+#include <limits.h>
+
 #define RECORD_SUFFIX ".qipfrec"
 #define RECORD_SEGMENT_START "qipfrec\1"
 enum { RECORD_SEGMENT_START_SIZE = 8, RECORD_MAX_TEXT = 255 };
@@ -33,5 +36,16 @@ void record_entry_write(const record_entry *entry, void *out);
  * short or damaged. */
 size_t record_entry_read(const void *bytes, size_t size, named_tensor tensors[MAX_TENSORS],
                          record_entry *entry);
+
+/* Sorted by name, which puts the oldest segment first. `count` is -1 if errno says why not. */
+typedef struct {
+    struct dirent **names;
+    int count;
+} record_listing;
+
+record_listing record_list_models(const char *directory);
+record_listing record_list_segments(const char *folder);
+void record_listing_free(record_listing *listing);
+bool record_join(char path[PATH_MAX], const char *folder, const char *name);
 
 #endif

@@ -3,56 +3,21 @@
 #include "error.h"
 #include "record.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 /* ---- Finding the segments ---- */
 
-typedef struct {
-    struct dirent **names;
-    int count;
-} listing;
-
-static int is_visible(const struct dirent *entry) {
-    return entry->d_name[0] != '.';
-}
-
-static int is_segment(const struct dirent *entry) {
-    const char *suffix = strrchr(entry->d_name, '.');
-    return is_visible(entry) && suffix && strcmp(suffix, RECORD_SUFFIX) == 0;
-}
-
-static listing list(const char *folder, int (*keep)(const struct dirent *)) {
-    listing found = {0};
-    found.count = scandir(folder, &found.names, keep, alphasort);
-    return found;
-}
-
-static void listing_free(listing *found) {
-    for (int i = 0; i < found->count; i++) {
-        free(found->names[i]);
-    }
-    free(found->names);
-}
-
-static bool join(char path[PATH_MAX], const char *folder, const char *name) {
-    return snprintf(path, PATH_MAX, "%s/%s", folder, name) < PATH_MAX;
-}
-
 static bool has_segments(char path[PATH_MAX], const char *folder, const char *name) {
-    if (!join(path, folder, name)) {
+    if (!record_join(path, folder, name)) {
         return false;
     }
-    listing segments = list(path, is_segment);
+    record_listing segments = record_list_segments(path);
     bool any = segments.count > 0;
-    listing_free(&segments);
+    record_listing_free(&segments);
     return any;
 }
 
@@ -62,7 +27,7 @@ static qipf_status choose_folder(const recorded_query *query, char folder[PATH_M
         (query->model && has_segments(folder, query->directory, query->model))) {
         return QIPF_OK;
     }
-    listing children = list(query->directory, is_visible);
+    record_listing children = record_list_models(query->directory);
     if (children.count < 0) {
         return QIPF_FAIL(error, QIPF_IO_FAILED, "cannot read the folder %s: %s", query->directory,
                          strerror(errno));
@@ -78,7 +43,7 @@ static qipf_status choose_folder(const recorded_query *query, char folder[PATH_M
             memcpy(folder, path, strlen(path) + 1);
         }
     }
-    listing_free(&children);
+    record_listing_free(&children);
     if (count == 0) {
         return QIPF_FAIL(error, QIPF_BAD_INPUT,
                          "%s holds no record; `qipfd --record` writes one for each served model "
@@ -105,18 +70,12 @@ typedef struct {
 
 enum { MAX_LAYOUTS = 64 };
 
-/* The daemon may append and delete meanwhile, so both passes read the same open files up to the
- * same sizes. */
-typedef struct {
-    int file;
-    size_t size;
-} segment;
-
 typedef struct {
     const recorded_query *query;
     recorded_rows *recorded;
-    segment *segments;
-    size_t segment_count;
+    const char *folder;
+    record_listing segments;
+    size_t *sizes; /* as the first pass found them, since the daemon may be appending */
 
     layout layouts[MAX_LAYOUTS];
     size_t layout_count;
@@ -232,59 +191,58 @@ static size_t visit_entries(reader *state, const char *bytes, size_t size) {
     return at;
 }
 
-static qipf_status visit_segment(reader *state, const segment *source, qipf_error *error) {
-    char *bytes = malloc(source->size + 1);
-    if (!bytes) {
-        return QIPF_OUT_OF_MEMORY(error);
-    }
-    qipf_status status = QIPF_OK;
+static qipf_status visit_bytes(reader *state, const char *path, const char *bytes, size_t size,
+                               qipf_error *error) {
+    enum { VERSION_AT = RECORD_SEGMENT_START_SIZE - 1 };
     size_t end = 0;
-    ssize_t size = pread(source->file, bytes, source->size, 0);
-    if (size < 0) {
-        status = QIPF_FAIL(error, QIPF_IO_FAILED, "cannot read the record: %s", strerror(errno));
-    } else if (size >= RECORD_SEGMENT_START_SIZE) {
-        if (memcmp(bytes, RECORD_SEGMENT_START, RECORD_SEGMENT_START_SIZE) == 0) {
-            end = visit_entries(state, bytes, (size_t)size);
-        } else if (memcmp(bytes, RECORD_SEGMENT_START, RECORD_SEGMENT_START_SIZE - 1) == 0) {
-            status = QIPF_FAIL(error, QIPF_BAD_INPUT,
-                               "the record is in format %d, which needs a newer qipf",
-                               (unsigned char)bytes[RECORD_SEGMENT_START_SIZE - 1]);
+    if (size > VERSION_AT && memcmp(bytes, RECORD_SEGMENT_START, VERSION_AT) == 0) {
+        if (bytes[VERSION_AT] > RECORD_SEGMENT_START[VERSION_AT]) {
+            return QIPF_FAIL(error, QIPF_BAD_INPUT, "%s is in format %d, which needs a newer qipf",
+                             path, bytes[VERSION_AT]);
         }
+        end = visit_entries(state, bytes, size);
     }
-    state->recorded->cut_segments += !state->chosen && end != source->size;
+    state->recorded->cut_segments += !state->chosen && end != size;
+    return QIPF_OK;
+}
+
+static qipf_status visit_segment(reader *state, const char *path, size_t *size, qipf_error *error) {
+    FILE *file = fopen(path, "rbe");
+    if (!file) {
+        /* The daemon deletes old segments to stay within its limit. */
+        return errno == ENOENT
+                   ? QIPF_OK
+                   : QIPF_FAIL(error, QIPF_IO_FAILED, "cannot read %s: %s", path, strerror(errno));
+    }
+    struct stat facts;
+    if (!state->chosen && fstat(fileno(file), &facts) == 0) {
+        *size = (size_t)facts.st_size;
+    }
+    char *bytes = malloc(*size + 1);
+    qipf_status status = bytes ? QIPF_OK : QIPF_OUT_OF_MEMORY(error);
+    if (bytes) {
+        size_t got = fread(bytes, 1, *size, file);
+        status = ferror(file)
+                     ? QIPF_FAIL(error, QIPF_IO_FAILED, "cannot read %s: %s", path, strerror(errno))
+                     : visit_bytes(state, path, bytes, got, error);
+    }
     free(bytes);
+    fclose(file);
     return status;
 }
 
 static qipf_status visit_segments(reader *state, qipf_error *error) {
     qipf_status status = QIPF_OK;
-    for (size_t i = 0; i < state->segment_count && status == QIPF_OK; i++) {
-        status = visit_segment(state, &state->segments[i], error);
-    }
-    return status;
-}
-
-/* ---- The two passes ---- */
-
-static qipf_status open_segments(reader *state, const char *folder, qipf_error *error) {
-    listing found = list(folder, is_segment);
-    state->segments = calloc(found.count > 0 ? (size_t)found.count : 1, sizeof *state->segments);
-    qipf_status status = state->segments ? QIPF_OK : QIPF_OUT_OF_MEMORY(error);
-    for (int i = 0; i < found.count && status == QIPF_OK; i++) {
+    for (int i = 0; i < state->segments.count && status == QIPF_OK; i++) {
         char path[PATH_MAX];
-        struct stat facts;
-        bool named = join(path, folder, found.names[i]->d_name);
-        int file = named ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-        if (file >= 0) {
-            size_t size = fstat(file, &facts) == 0 ? (size_t)facts.st_size : 0;
-            state->segments[state->segment_count++] = (segment){file, size};
-        } else if (errno != ENOENT) {
-            status = QIPF_FAIL(error, QIPF_IO_FAILED, "cannot read %s: %s", path, strerror(errno));
+        if (record_join(path, state->folder, state->segments.names[i]->d_name)) {
+            status = visit_segment(state, path, &state->sizes[i], error);
         }
     }
-    listing_free(&found);
     return status;
 }
+
+/* ---- The two passes: count, then copy ---- */
 
 static bool allocate_matrix(qipf_matrix *matrix, size_t rows, size_t columns, bool doubles) {
     if (columns > 0) {
@@ -295,10 +253,10 @@ static bool allocate_matrix(qipf_matrix *matrix, size_t rows, size_t columns, bo
     return columns == 0 || matrix->data;
 }
 
-static qipf_status choose_layout(reader *state, const char *folder, qipf_error *error) {
+static qipf_status choose_layout(reader *state, qipf_error *error) {
     if (state->layout_count == 0) {
-        return QIPF_FAIL(error, QIPF_BAD_INPUT, "no usable row is recorded in %s%s%s", folder,
-                         state->all_rows > 0 ? ": " : "", state->refusal.message);
+        return QIPF_FAIL(error, QIPF_BAD_INPUT, "no usable row is recorded in %s%s%s",
+                         state->folder, state->all_rows > 0 ? ": " : "", state->refusal.message);
     }
     const layout *best = &state->layouts[0];
     for (size_t i = 1; i < state->layout_count; i++) {
@@ -313,7 +271,7 @@ static qipf_status choose_layout(reader *state, const char *folder, qipf_error *
     state->scratch = calloc(best->output_width + best->activation_width + 1, sizeof(double));
     recorded->origins = calloc(rows, sizeof *recorded->origins);
     recorded->ids = malloc(best->id_bytes);
-    recorded->model = strdup(basename(folder));
+    recorded->model = strdup(basename(state->folder));
     bool allocated =
         state->scratch && recorded->origins && recorded->ids && recorded->model &&
         allocate_matrix(&recorded->rows.outputs, rows, best->output_width, best->doubles) &&
@@ -321,14 +279,17 @@ static qipf_status choose_layout(reader *state, const char *folder, qipf_error *
     return allocated ? QIPF_OK : QIPF_OUT_OF_MEMORY(error);
 }
 
-static qipf_status read_folder(reader *state, const char *folder, qipf_error *error) {
-    qipf_status status = open_segments(state, folder, error);
+static qipf_status read_folder(reader *state, qipf_error *error) {
+    state->segments = record_list_segments(state->folder);
+    state->sizes =
+        calloc(state->segments.count > 0 ? (size_t)state->segments.count : 1, sizeof(size_t));
+    qipf_status status = state->sizes ? visit_segments(state, error) : QIPF_OUT_OF_MEMORY(error);
+    status = status == QIPF_OK ? choose_layout(state, error) : status;
     status = status == QIPF_OK ? visit_segments(state, error) : status;
-    status = status == QIPF_OK ? choose_layout(state, folder, error) : status;
-    status = status == QIPF_OK ? visit_segments(state, error) : status;
-    if (status == QIPF_OK && state->rows_copied != qipf_rows_count(&state->recorded->rows)) {
-        return QIPF_FAIL(error, QIPF_IO_FAILED, "%s was rewritten while it was being read", folder);
+    if (status == QIPF_OK && state->rows_copied == 0) {
+        return QIPF_FAIL(error, QIPF_IO_FAILED, "%s was emptied while it was read", state->folder);
     }
+    state->recorded->rows = qipf_rows_slice(&state->recorded->rows, 0, state->rows_copied);
     return status;
 }
 
@@ -341,11 +302,10 @@ qipf_status recorded_read(const recorded_query *query, recorded_rows *recorded, 
         return status;
     }
     reader state = {.query = query, .recorded = recorded};
-    status = read_folder(&state, realpath(chosen, folder) ? folder : chosen, error);
-    for (size_t i = 0; i < state.segment_count; i++) {
-        close(state.segments[i].file);
-    }
-    free(state.segments);
+    state.folder = realpath(chosen, folder) ? folder : chosen;
+    status = read_folder(&state, error);
+    record_listing_free(&state.segments);
+    free(state.sizes);
     free(state.scratch);
     if (status != QIPF_OK) {
         recorded_free(recorded);

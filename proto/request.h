@@ -3,6 +3,7 @@
 #define PROTO_REQUEST_H
 
 #include "fault.h"
+#include "roles.h"
 
 enum { PROTO_MAX_ID_BYTES = 1024 };
 #define PROTO_ALL_FIELDS UINT32_MAX
@@ -14,6 +15,8 @@ typedef struct {
     const char *model_version; /* NULL if none came */
     uint32_t fields;           /* QIPF_FIELD_* bits to send back */
     double flag_rate;          /* 0 is the model's own */
+    tensor_list tensors;       /* all that came, where the protocol names them; for the record */
+    const char *body_id;       /* of an event whose body has an id of its own, else NULL */
 } proto_request;
 
 typedef struct {

@@ -9,7 +9,22 @@ enum { DESCRIPTION_SIZE = 240 };
 
 tensor_roles tensor_roles_of_model(const qipf_info *info) {
     bool needs_outputs = info->output_width > 0 && !info->outputs_optional;
-    return (tensor_roles){info->output_tensors, info->activation_tensors, !needs_outputs};
+    return (tensor_roles){info->output_tensors, info->activation_tensors,
+                          info->activation_width > 0 && !needs_outputs, !needs_outputs};
+}
+
+static bool among(const qipf_names *names, const char *name) {
+    for (size_t i = 0; i < names->count; i++) {
+        if (strcmp(names->items[i], name) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool tensor_has_role(const tensor_roles *roles, const char *name) {
+    return among(&roles->outputs, name) || among(&roles->activations, name) ||
+           strcmp(name, "outputs") == 0 || strcmp(name, "activations") == 0;
 }
 
 void tensors_describe(const tensor_list *tensors, char *text, size_t size) {
@@ -70,18 +85,38 @@ static qipf_status gather(const tensor_list *tensors, const qipf_names *names, c
     return QIPF_OK;
 }
 
-static qipf_status refuse_unassigned(const tensor_list *tensors, const tensor_roles *roles,
-                                     qipf_error *error) {
-    const qipf_names *names = roles->outputs.count > 0 ? &roles->outputs : &roles->activations;
-    if (names->count > 0) {
-        return refuse_missing(tensors, names->items[0], error);
+static void take_lone(const named_tensor *lone, const tensor_roles *roles, tensor_group *outputs,
+                      tensor_group *activations) {
+    bool any_names = roles->outputs.count > 0 || roles->activations.count > 0;
+    if (any_names && strcmp(lone->name, UNNAMED_TENSOR) != 0) {
+        return;
     }
-    char present[DESCRIPTION_SIZE];
-    tensors_describe(tensors, present, sizeof present);
-    return QIPF_FAIL(error, QIPF_BAD_INPUT,
-                     "expected tensors named 'outputs' and 'activations', but got %s; other names "
-                     "are given to `qipf fit` with --output-tensors and --activation-tensors",
-                     present);
+    bool only_activations = roles->outputs.count == 0 && roles->activations.count > 0;
+    add(roles->lone_is_activations || only_activations ? activations : outputs, &lone->values);
+}
+
+static qipf_status check_groups(const tensor_list *tensors, const tensor_roles *roles,
+                                const tensor_group *outputs, const tensor_group *activations,
+                                qipf_error *error) {
+    if (outputs->count == 0 && roles->outputs.count > 0 && !roles->outputs_optional) {
+        return refuse_missing(tensors, roles->outputs.items[0], error);
+    }
+    if (activations->count == 0 && roles->activations.count > 0) {
+        return refuse_missing(tensors, roles->activations.items[0], error);
+    }
+    if (outputs->count == 0 && activations->count == 0) {
+        char present[DESCRIPTION_SIZE];
+        tensors_describe(tensors, present, sizeof present);
+        return QIPF_FAIL(error, QIPF_BAD_INPUT,
+                         "expected a tensor named 'outputs' or 'activations', but got %s; give "
+                         "other names to `qipf fit` as --output-tensors and --activation-tensors",
+                         present);
+    }
+    if (outputs->count > 0 && activations->count > 0 && outputs->rows != activations->rows) {
+        return QIPF_FAIL(error, QIPF_BAD_INPUT, "outputs have %zu rows, but activations have %zu",
+                         outputs->rows, activations->rows);
+    }
+    return QIPF_OK;
 }
 
 qipf_status tensors_assign(const tensor_list *tensors, const tensor_roles *roles,
@@ -93,17 +128,10 @@ qipf_status tensors_assign(const tensor_list *tensors, const tensor_roles *roles
     if (status != QIPF_OK) {
         return status;
     }
-    if (outputs->count == 0 && activations->count == 0) {
-        if (tensors->count != 1) {
-            return refuse_unassigned(tensors, roles, error);
-        }
-        add(roles->lone_is_activations ? activations : outputs, &tensors->items[0].values);
+    if (tensors->count == 1 && outputs->count == 0 && activations->count == 0) {
+        take_lone(&tensors->items[0], roles, outputs, activations);
     }
-    if (outputs->count > 0 && activations->count > 0 && outputs->rows != activations->rows) {
-        return QIPF_FAIL(error, QIPF_BAD_INPUT, "outputs have %zu rows, but activations have %zu",
-                         outputs->rows, activations->rows);
-    }
-    return QIPF_OK;
+    return check_groups(tensors, roles, outputs, activations, error);
 }
 
 void tensor_group_row(const tensor_group *group, size_t row, double *out) {
