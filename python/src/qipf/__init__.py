@@ -1,0 +1,7 @@
+"""Clients for qipfd. `qipf.pytorch` has the capture helper, and is the only part needing torch."""
+
+from ._client import AsyncClient, Client
+from ._errors import DeadlineExceeded, Error, Refused, Unavailable
+from ._scores import Scores
+
+__all__ = ["AsyncClient", "Client", "DeadlineExceeded", "Error", "Refused", "Scores", "Unavailable"]

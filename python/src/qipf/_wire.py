@@ -1,0 +1,101 @@
+"""The Open Inference Protocol's binary tensor extension: JSON, then each tensor's bytes."""
+
+import dataclasses
+import json
+import struct
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._scores import Scores
+
+HEADER_LENGTH = "Inference-Header-Content-Length"
+
+_DTYPES = {
+    "BOOL": np.dtype("?"),
+    **{f"FP{8 * size}": np.dtype(f"<f{size}") for size in (2, 4, 8)},
+    **{f"INT{8 * size}": np.dtype(f"<i{size}") for size in (1, 2, 4, 8)},
+    **{f"UINT{8 * size}": np.dtype(f"<u{size}") for size in (1, 2, 4, 8)},
+}
+_DATATYPES = {dtype: name for name, dtype in _DTYPES.items()}
+_ALWAYS_ASKED = ("valid", "error", "flagged", "uncertainty")
+_FIELDS = {field.name for field in dataclasses.fields(Scores)}
+
+
+def _as_array(name: str, value: object) -> tuple[str, NDArray[Any]]:
+    # Whoever holds a tensor has imported torch already; nobody else should pay for that.
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(value, torch.Tensor):
+        value = value.detach().cpu()
+        if value.dtype == torch.bfloat16:
+            return "BF16", value.view(torch.int16).numpy().astype("<i2", copy=False)
+    array = np.asarray(value)
+    dtype = array.dtype.newbyteorder("<")
+    if dtype not in _DATATYPES:
+        raise TypeError(f"{name} must hold integers or 16-, 32- or 64-bit floats, not {dtype}")
+    return _DATATYPES[dtype], array.astype(dtype, copy=False)
+
+
+def _named_tensors(outputs: object, activations: object) -> dict[str, Any]:
+    tensors: dict[str, Any] = {}
+    for name, value in (("outputs", outputs), ("activations", activations)):
+        if value is not None:
+            tensors.update(value if isinstance(value, Mapping) else {name: value})
+    return tensors
+
+
+def encode(
+    outputs: object,
+    activations: object,
+    fields: Sequence[str] | None,
+    flag_rate: float | None,
+    request_id: str | None,
+) -> tuple[bytes, int]:
+    """Returns the body, which shares no memory with the arrays, and the length of its JSON."""
+    inputs, data = [], []
+    for name, value in _named_tensors(outputs, activations).items():
+        datatype, array = _as_array(name, value)
+        size = {"binary_data_size": array.nbytes}
+        inputs.append(
+            {"name": name, "datatype": datatype, "shape": array.shape, "parameters": size}
+        )
+        data.append(array.tobytes())
+    request: dict[str, Any] = {"inputs": inputs, "parameters": {"binary_data_output": True}}
+    if flag_rate is not None:
+        request["parameters"]["flag_rate"] = float(flag_rate)
+    if request_id is not None:
+        request["id"] = str(request_id)
+    if fields is not None:
+        asked = [fields] if isinstance(fields, str) else fields
+        request["outputs"] = [{"name": name} for name in dict.fromkeys([*_ALWAYS_ASKED, *asked])]
+    header = json.dumps(request).encode()
+    return b"".join([header, *data]), len(header)
+
+
+def _strings(data: memoryview) -> list[str]:
+    strings, start = [], 0
+    while start < len(data):
+        (size,) = struct.unpack_from("<I", data, start)
+        start += 4 + size
+        strings.append(str(data[start - size : start], "utf-8"))
+    return strings
+
+
+def decode(body: bytes, header_length: int) -> Scores:
+    reply = json.loads(body[:header_length])
+    values = {name: reply["parameters"][name] for name in ("revision", "uncertainty_basis")}
+    rest = memoryview(body)[header_length:]
+    for tensor in reply["outputs"]:
+        size = tensor["parameters"]["binary_data_size"]
+        data, rest = rest[:size], rest[size:]
+        if tensor["name"] not in _FIELDS:  # from a newer daemon
+            continue
+        if tensor["datatype"] == "BYTES":
+            values[tensor["name"]] = _strings(data)
+        else:
+            array = np.frombuffer(data, _DTYPES[tensor["datatype"]])
+            values[tensor["name"]] = array.reshape(tensor["shape"]).copy()
+    return Scores(**values)
