@@ -13,9 +13,12 @@ typedef struct {
     size_t limit;
 } proto_budget;
 
+enum { PROTO_SMALL_REQUEST_BYTES = 512 * 1024 };
+
 typedef struct proto_block proto_block;
 
-/* Set the fields that you need and leave the rest zero. One thread uses it at a time. */
+/* Set the fields that you need and leave the rest zero. One thread uses it at a time,
+ * and it does not move while it holds memory. */
 typedef struct {
     proto_fault *fault;   /* told of a failed allocation: 413 past `limit`, else 503. Optional */
     size_t limit;         /* 0 is none */

@@ -1,7 +1,15 @@
 proto_sources = files(
+  'arena.c',
+  'buffer.c',
+  'fault.c',
+  'native_decode.c',
+  'native_encode.c',
+  'number.c',
   'record.c',
   'recorded.c',
   'roles.c',
+  'scanner.c',
+  'tensor.c',
 )
 proto_static = static_library('qipf_proto', proto_sources, dependencies: core_dep)
 

@@ -56,6 +56,9 @@ bool proto_scan_item(proto_scanner *json);
 /* The text is valid UTF-8 in the arena. */
 bool proto_scan_string(proto_scanner *json, const char *field, const char **text);
 bool proto_scan_number(proto_scanner *json, const char *field, double *value);
+/* Inside an array and just after a number: reads on while plain numbers follow, up to `room` of
+ * them, and returns how many. The fast path for rows. */
+size_t proto_scan_more_numbers(proto_scanner *json, double *values, size_t room);
 bool proto_scan_boolean(proto_scanner *json, const char *field, bool *value);
 bool proto_scan_skip(proto_scanner *json);
 /* The next value as a jansson tree in the arena, for small, irregular parts. NULL on failure. */

@@ -1,0 +1,182 @@
+#include "arena.h"
+
+#include <jansson.h>
+#include <stdalign.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* Small allocations are cut from shared blocks of this size. */
+    SHARED_BLOCK_BYTES = 4096,
+    SMALL_ALLOCATION_BYTES = 1024,
+    /* Some tens of microseconds of parsing or printing. */
+    PAUSE_BYTES = 16 * 1024
+};
+
+struct proto_block {
+    proto_block *next;
+    proto_block **link; /* the pointer that leads here */
+    size_t size;        /* with this header */
+    alignas(max_align_t) char data[];
+};
+
+static _Thread_local proto_arena *jansson_arena;
+
+static bool refuse_size(proto_arena *arena, size_t limit) {
+    return PROTO_FAIL(arena->fault, PROTO_TOO_LARGE,
+                      "the request needs more than the %zu bytes of memory that one request may "
+                      "use; send fewer rows at a time",
+                      limit);
+}
+
+static bool refuse_for_now(proto_arena *arena) {
+    return PROTO_FAIL(arena->fault, PROTO_UNAVAILABLE,
+                      "other requests hold all the memory; try again shortly");
+}
+
+static bool charge(proto_arena *arena, size_t bytes) {
+    size_t held = arena->held + bytes;
+    if (arena->limit && held > arena->limit) {
+        return refuse_size(arena, arena->limit);
+    }
+    proto_budget *budget = arena->budget;
+    if (budget) {
+        size_t large_limit = budget->limit - budget->limit / 8;
+        if (held > large_limit) {
+            return refuse_size(arena, large_limit);
+        }
+        size_t limit = held > PROTO_SMALL_REQUEST_BYTES ? large_limit : budget->limit;
+        size_t used = atomic_load(&budget->used);
+        do {
+            if (used + bytes > limit) {
+                return refuse_for_now(arena);
+            }
+        } while (!atomic_compare_exchange_weak(&budget->used, &used, used + bytes));
+    }
+    arena->held = held;
+    return true;
+}
+
+static void refund(proto_arena *arena, size_t bytes) {
+    arena->held -= bytes;
+    if (arena->budget) {
+        atomic_fetch_sub(&arena->budget->used, bytes);
+    }
+}
+
+void *proto_resize(proto_arena *arena, void *memory, size_t size) {
+    if (size > SIZE_MAX / 4) {
+        refuse_size(arena, arena->limit ? arena->limit : SIZE_MAX / 4);
+        return NULL;
+    }
+    proto_block *old = memory ? (proto_block *)memory - 1 : NULL;
+    size_t old_size = old ? old->size : 0;
+    size += sizeof(proto_block);
+    size_t growth = size > old_size ? size - old_size : 0;
+    if (!charge(arena, growth)) {
+        return NULL;
+    }
+    proto_block *block = realloc(old, size);
+    if (!block) {
+        refund(arena, growth);
+        refuse_for_now(arena);
+        return NULL;
+    }
+    if (size < old_size) {
+        refund(arena, old_size - size);
+    }
+    if (!memory) {
+        block->next = arena->blocks;
+        block->link = &arena->blocks;
+    }
+    block->size = size;
+    *block->link = block;
+    if (block->next) {
+        block->next->link = &block->next;
+    }
+    return block->data;
+}
+
+void *proto_alloc(proto_arena *arena, size_t count, size_t size) {
+    if (__builtin_mul_overflow(count, size, &size)) {
+        size = SIZE_MAX;
+    }
+    if (size > SMALL_ALLOCATION_BYTES) {
+        return proto_resize(arena, NULL, size);
+    }
+    size = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    if (!arena->spare || size > arena->spare_size) {
+        arena->spare = proto_resize(arena, NULL, SHARED_BLOCK_BYTES);
+        arena->spare_size = SHARED_BLOCK_BYTES;
+        if (!arena->spare) {
+            return NULL;
+        }
+    }
+    void *memory = arena->spare;
+    arena->spare += size;
+    arena->spare_size -= size;
+    return memory;
+}
+
+char *proto_copy_text(proto_arena *arena, const char *text, size_t length) {
+    char *copy = proto_alloc(arena, length + 1, 1);
+    if (copy) {
+        memcpy(copy, text, length);
+        copy[length] = '\0';
+    }
+    return copy;
+}
+
+void proto_arena_clear(proto_arena *arena, const void *keep) {
+    proto_block *block = arena->blocks;
+    arena->blocks = NULL;
+    arena->spare = NULL;
+    size_t freed = 0;
+    while (block) {
+        proto_block *next = block->next;
+        if (block->data == keep) {
+            block->next = NULL;
+            block->link = &arena->blocks;
+            arena->blocks = block;
+        } else {
+            freed += block->size;
+            free(block);
+        }
+        block = next;
+    }
+    refund(arena, freed);
+}
+
+void proto_progress(proto_arena *arena, size_t bytes) {
+    arena->since_pause += bytes;
+    if (arena->since_pause >= PAUSE_BYTES && arena->pause) {
+        arena->since_pause = 0;
+        arena->pause(arena->pause_context);
+    }
+}
+
+static void *jansson_alloc(size_t size) {
+    if (!jansson_arena) {
+        return malloc(size);
+    }
+    /* jansson allocates for each value that it parses, so a long parse gives way too. */
+    proto_progress(jansson_arena, size);
+    return proto_alloc(jansson_arena, size, 1);
+}
+
+static void jansson_free(void *memory) {
+    if (!jansson_arena) {
+        free(memory);
+    }
+}
+
+void proto_arena_serve_jansson(void) {
+    json_set_alloc_funcs(jansson_alloc, jansson_free);
+    json_object_seed(0);
+}
+
+proto_arena *proto_arena_use(proto_arena *arena) {
+    proto_arena *previous = jansson_arena;
+    jansson_arena = arena;
+    return previous;
+}
