@@ -1,0 +1,175 @@
+#include "cells.h"
+
+#include "error.h"
+
+#include <csv.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static const char digits[] = "0123456789";
+
+static bool is_one_of(const char *cell, const char *const *words) {
+    while (*words && strcasecmp(cell, *words) != 0) {
+        words++;
+    }
+    return *words != NULL;
+}
+
+static cell_kind read_decimal_comma(const char *cell, double *value) {
+    char copy[64];
+    const char *comma = strchr(cell, ',');
+    if (!comma || strlen(cell) >= sizeof copy) {
+        return CELL_TEXT;
+    }
+    memcpy(copy, cell, strlen(cell) + 1);
+    copy[comma - cell] = '.';
+    char *end = NULL;
+    double parsed = strtod(copy, &end);
+    if (*end != '\0' || end == copy) {
+        return CELL_TEXT;
+    }
+    *value = parsed;
+    bool groups = fabs(parsed) >= 1 && fabs(parsed) < 1000 && strlen(comma + 1) == 3 &&
+                  strspn(comma + 1, digits) == 3;
+    return groups ? CELL_COMMA_DOUBTFUL : CELL_COMMA_REAL;
+}
+
+cell_kind read_cell(const char *cell, double *value) {
+    char *end = NULL;
+    *value = strtod(cell, &end);
+    if (end != cell && *end == '\0') {
+        const char *unsigned_part = cell + (*cell == '-');
+        bool whole = unsigned_part + strspn(unsigned_part, digits) == end;
+        return isnan(*value) ? CELL_MISSING : whole ? CELL_INTEGER : CELL_REAL;
+    }
+    *value = NAN;
+    if (*cell == '\0') {
+        return CELL_EMPTY;
+    }
+    if (is_one_of(cell, (const char *[]){"NA", "N/A", "#N/A", "<NA>", "null", "None", NULL})) {
+        return CELL_MISSING;
+    }
+    if (is_one_of(cell, (const char *[]){"true", "false", NULL})) {
+        *value = strcasecmp(cell, "true") == 0;
+        return CELL_INTEGER;
+    }
+    return read_decimal_comma(cell, value);
+}
+
+static bool ends_line(char character) {
+    return character == '\n' || character == '\r';
+}
+
+char find_separator(const char *text, size_t size, bool text_cells) {
+    bool seen[256] = {false};
+    bool quoted = false;
+    bool inside = false;
+    /* Backwards, to the start of the last line that is neither empty nor a comment. */
+    while (size > 0) {
+        unsigned char character = (unsigned char)text[--size];
+        if (ends_line((char)character) && inside && !quoted) {
+            if (text[size + 1] != '#') {
+                break;
+            }
+            memset(seen, 0, sizeof seen);
+            inside = false;
+        }
+        quoted ^= character == '"';
+        inside |= character > ' ';
+        seen[character] |= inside && !quoted;
+    }
+    for (const char *separator = "\t;|,"; *separator; separator++) {
+        if (seen[(unsigned char)*separator]) {
+            return *separator;
+        }
+    }
+    /* numpy.savetxt uses spaces, but so do class names. A lone column has no commas to split. */
+    return seen[' '] && !text_cells ? ' ' : '\t';
+}
+
+typedef struct {
+    char *text; /* the cells of this row, each ended by a zero */
+    size_t used;
+    size_t capacity;
+    text_row row;
+    size_t most_cells;
+    char separator;
+    bool after_return;
+    row_visitor *visit;
+    void *context;
+    qipf_status status;
+    qipf_error *error;
+} scanner;
+
+static void take_cell(void *cell, size_t length, void *context) {
+    scanner *scan = context;
+    /* libcsv gives NULL for an empty cell, unless it is quoted as pandas writes a lone NaN. */
+    if (scan->status != QIPF_OK || (!cell && scan->separator == ' ')) {
+        return;
+    }
+    if (scan->used + length >= scan->capacity) {
+        char *grown = realloc(scan->text, 2 * (scan->used + length + 1));
+        if (!grown) {
+            scan->status = QIPF_OUT_OF_MEMORY(scan->error);
+            return;
+        }
+        scan->text = grown;
+        scan->capacity = 2 * (scan->used + length + 1);
+    }
+    memcpy(scan->text + scan->used, cell ? cell : "", length);
+    scan->used += length;
+    scan->text[scan->used++] = '\0';
+    scan->row.blank = (scan->row.count == 0 && !cell) || (scan->row.blank && length == 0);
+    scan->row.count++;
+}
+
+static qipf_status hand_over_row(scanner *scan) {
+    if (scan->row.count > scan->most_cells) {
+        char **grown = reallocarray(scan->row.cells, scan->row.count, sizeof *grown);
+        if (!grown) {
+            return QIPF_OUT_OF_MEMORY(scan->error);
+        }
+        scan->row.cells = grown;
+        scan->most_cells = scan->row.count;
+    }
+    char *cell = scan->text;
+    for (size_t i = 0; i < scan->row.count; i++, cell += strlen(cell) + 1) {
+        scan->row.cells[i] = cell;
+    }
+    return scan->visit(scan->context, &scan->row);
+}
+
+static void end_row(int terminator, void *context) {
+    scanner *scan = context;
+    if (scan->status == QIPF_OK && scan->row.count > 0) {
+        scan->status = hand_over_row(scan);
+    }
+    scan->row.line += !(terminator == '\n' && scan->after_return && scan->row.count == 0);
+    scan->after_return = terminator == '\r';
+    scan->row.count = 0;
+    scan->used = 0;
+}
+
+qipf_status visit_rows(const char *text, size_t size, char separator, row_visitor *visit,
+                       void *context, qipf_error *error) {
+    enum { CHUNK = 65536 };
+    scanner scan = {
+        .row.line = 1, .separator = separator, .visit = visit, .context = context, .error = error};
+    struct csv_parser parser;
+    csv_init(&parser, CSV_REPALL_NL | CSV_EMPTY_IS_NULL);
+    csv_set_delim(&parser, (unsigned char)separator);
+    csv_set_blk_size(&parser, size / 16 + 128); /* libcsv grows a long cell by equal steps */
+    for (size_t done = 0; done < size && scan.status == QIPF_OK; done += CHUNK) {
+        size_t length = size - done < CHUNK ? size - done : CHUNK;
+        if (csv_parse(&parser, text + done, length, take_cell, end_row, &scan) != length) {
+            scan.status = QIPF_OUT_OF_MEMORY(error);
+        }
+    }
+    csv_fini(&parser, take_cell, end_row, &scan);
+    csv_free(&parser);
+    free(scan.text);
+    free(scan.row.cells);
+    return scan.status;
+}

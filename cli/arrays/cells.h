@@ -1,0 +1,36 @@
+/* Delimited text as rows of cells, and cells as numbers. */
+#ifndef QIPF_CLI_CELLS_H
+#define QIPF_CLI_CELLS_H
+
+#include "array.h"
+
+typedef struct {
+    char **cells;
+    size_t count;
+    size_t line;
+    bool blank; /* nothing but separators */
+} text_row;
+
+/* The separator, judged by the last row, which is data even where the first is a title. */
+char find_separator(const char *text, size_t size, bool text_cells);
+
+typedef qipf_status row_visitor(void *context, const text_row *row);
+/* Stops at the first row that `visit` refuses. Empty lines are skipped. */
+qipf_status visit_rows(const char *text, size_t size, char separator, row_visitor *visit,
+                       void *context, qipf_error *error);
+
+typedef enum {
+    CELL_EMPTY,
+    CELL_MISSING, /* such as "NA" */
+    CELL_INTEGER,
+    CELL_REAL,
+    CELL_COMMA_REAL,     /* "0,25" */
+    CELL_COMMA_DOUBTFUL, /* "1,250": decimals, or thousands */
+    CELL_TEXT,
+    CELL_KINDS
+} cell_kind;
+
+/* `value` is NaN unless the cell is a number. A comma is read as the decimal mark. */
+cell_kind read_cell(const char *cell, double *value);
+
+#endif

@@ -1,0 +1,68 @@
+#include "formats.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static size_t next_capacity(size_t capacity) {
+    return capacity ? 2 * capacity : 16;
+}
+
+bool number_list_add(number_list *list, double value) {
+    if (list->count == list->capacity) {
+        double *grown = reallocarray(list->values, next_capacity(list->capacity), sizeof *grown);
+        if (!grown) {
+            return false;
+        }
+        list->values = grown;
+        list->capacity = next_capacity(list->capacity);
+    }
+    list->values[list->count++] = value;
+    return true;
+}
+
+bool word_list_add(word_list *list, const char *word, size_t length) {
+    if (list->count == list->capacity) {
+        char **grown = reallocarray(list->items, next_capacity(list->capacity), sizeof *grown);
+        if (!grown) {
+            return false;
+        }
+        list->items = grown;
+        list->capacity = next_capacity(list->capacity);
+    }
+    char *copy = strndup(word, length);
+    if (copy) {
+        list->items[list->count++] = copy;
+    }
+    return copy != NULL;
+}
+
+bool word_list_add_number(word_list *words, double value) {
+    char text[32];
+    int length = isnan(value) ? 0 : snprintf(text, sizeof text, "%.17g", value);
+    return word_list_add(words, length ? text : "", (size_t)length);
+}
+
+bool word_list_split(word_list *list, const char *text) {
+    for (text += strspn(text, ", "); *text; text += strspn(text, ", ")) {
+        size_t length = strcspn(text, ",");
+        if (!word_list_add(list, text, length)) {
+            return false;
+        }
+        text += length;
+    }
+    return true;
+}
+
+qipf_names word_list_names(const word_list *list) {
+    return (qipf_names){(const char *const *)list->items, list->count};
+}
+
+void word_list_free(word_list *list) {
+    for (size_t i = 0; i < list->count; i++) {
+        free(list->items[i]);
+    }
+    free(list->items);
+    *list = (word_list){0};
+}

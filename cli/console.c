@@ -1,0 +1,82 @@
+#include "console.h"
+
+#include "error.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdarg.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { NO_PROGRESS = -1, BAR_CELLS = 25 };
+static int shown_percent = NO_PROGRESS;
+
+void print_plainly(FILE *out, const char *text) {
+    for (; *text; text++) {
+        fputc((unsigned char)*text < ' ' || *text == '\x7f' ? '?' : *text, out);
+    }
+}
+
+static void print_line(FILE *out, const char *prefix, const char *text) {
+    clear_progress();
+    fputs(prefix, out);
+    print_plainly(out, text);
+    fputc('\n', out);
+    fflush(out);
+}
+
+__attribute__((format(printf, 3, 0))) static void
+print_formatted(FILE *out, const char *prefix, const char *format, va_list values) {
+    char text[4096];
+    vsnprintf(text, sizeof text, format, values);
+    print_line(out, prefix, text);
+}
+
+void print_note(const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    print_formatted(stdout, "", format, values);
+    va_end(values);
+}
+
+void print_warning(const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    print_formatted(stderr, "warning: ", format, values);
+    va_end(values);
+}
+
+void print_file_warning(const char *file, const char *text) {
+    print_warning("%s: %s.", file, text);
+}
+
+void print_error(const char *message) {
+    print_line(stderr, "qipf: ", message);
+}
+
+void show_progress(const char *stage, double share_done) {
+    static char shown_stage[48];
+    int percent = (int)(100 * fmin(fmax(share_done, 0), 1));
+    bool same_stage = strncmp(stage, shown_stage, sizeof shown_stage - 1) == 0;
+    if ((percent == shown_percent && same_stage) || !isatty(STDERR_FILENO)) {
+        return;
+    }
+    shown_percent = percent;
+    snprintf(shown_stage, sizeof shown_stage, "%s", stage);
+    fprintf(stderr, "\r[%-*.*s] %3d%% %s\033[K", BAR_CELLS, percent * BAR_CELLS / 100,
+            "=========================", percent, shown_stage);
+}
+
+void clear_progress(void) {
+    if (shown_percent != NO_PROGRESS) {
+        fputs("\r\033[K", stderr);
+        shown_percent = NO_PROGRESS;
+    }
+}
+
+qipf_status flush_results(qipf_error *error) {
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        return QIPF_FAIL(error, QIPF_IO_FAILED, "cannot write the results: %s", strerror(errno));
+    }
+    return QIPF_OK;
+}

@@ -1,0 +1,332 @@
+#include "commands.h"
+
+#include "arrays/checkpoint.h"
+#include "classes.h"
+#include "console.h"
+#include "error.h"
+#include "fit/fit.h"
+#include "labels.h"
+#include "options.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+
+enum { DEFAULT_POOLED_CENTRES = 100000, POOLED_BEFORE_REDUCING = 1000000 };
+
+typedef struct {
+    const char *destination;
+    row_sources rows;
+    const char *labels;
+    const char *classes;
+    const char *centres;
+    const char *masses;
+    const char *checkpoint;
+    const char *signal;
+    word_list output_tensors;
+    word_list activation_tensors;
+    word_list include;
+    word_list exclude;
+    word_list silverman;
+    qipf_fit_settings settings;
+} fit_flags;
+
+typedef struct {
+    loaded_rows rows;
+    label_set labels;
+    word_list class_names;
+    array centres;
+    array masses;
+    array signal;
+} fit_inputs;
+
+static qipf_status parse_flags(char **arguments, fit_flags *flags, qipf_error *error) {
+    qipf_fit_settings *set = &flags->settings;
+    const option options[] = {
+        {OPTION_HEADING, .name = "Data"},
+        {OPTION_TEXT, "--out", "NAME.qipf", &flags->destination, "Where to write the model",
+         .alias = "-o"},
+        {OPTION_TEXT, "--outputs", "F", &flags->rows.outputs,
+         .help = "The network's outputs on rows that it was not trained on"},
+        {OPTION_TEXT, "--activations", "F", &flags->rows.activations,
+         .help = "A late layer's activations on the same rows"},
+        {OPTION_TEXT, "--labels", "F", &flags->labels,
+         .help = "Class numbers, one-hot rows, class names or regression targets"},
+        {OPTION_TEXT, "--classes", "F", &flags->classes,
+         .help = "Class names, in the order of the output columns"},
+        {OPTION_TEXT, "--recorded", "DIR", &flags->rows.recorded,
+         .help = "Rows from `qipfd --record`; --labels is then a table of id, row, label"},
+        {OPTION_COUNT, "--newest", "N", &flags->rows.newest,
+         .help = "Use only the latest N recorded rows"},
+        {OPTION_TEXT, "--centres", "F", &flags->centres, "Ready-made centres, used as given",
+         .alias = "--centers"},
+        {OPTION_TEXT, "--masses", "F", &flags->masses,
+         .help = "A positive mass for each of those centres"},
+        {OPTION_TEXT, "--checkpoint", "F", &flags->checkpoint,
+         .help = "Weights: safetensors, npz, an index of shards or its directory"},
+        {OPTION_LIST, "--include-tensors", "P,...", &flags->include,
+         .help = "Read only the checkpoint's tensors that match, such as 'conv*'"},
+        {OPTION_LIST, "--exclude-tensors", "P,...", &flags->exclude,
+         .help = "Leave out those that match, such as 'fc.*,*running_*'"},
+        {OPTION_TEXT, "--signal", "F", &flags->signal,
+         .help = "A typical stretch of a signal, for a model that scores streams"},
+
+        {OPTION_HEADING, .name = "The network"},
+        {OPTION_CHOICE, "--task", NULL, &set->task,
+         "Default: classification, unless the labels say otherwise", .choices = qipf_task_names},
+        {OPTION_CHOICE, "--output-kind", NULL, &set->output_kind,
+         "Default: recognised from the outputs", .choices = qipf_output_kind_names},
+        {OPTION_SHARE, "--decision-threshold", "T", &set->decision_threshold,
+         .help = "The probability at which one sigmoid column means class 1 (0.5)"},
+        {OPTION_LIST, "--output-tensors", "A,...", &flags->output_tensors,
+         .help = "What requests call the outputs, such as logits"},
+        {OPTION_LIST, "--activation-tensors", "A,...", &flags->activation_tensors,
+         .help = "What they call the activations; several are joined in this order"},
+        {OPTION_TEXT, "--model-version", "V", &set->model_version,
+         .help = "Refuse requests that name another version of the network"},
+
+        {OPTION_HEADING, .name = "The field"},
+        {OPTION_CHOICE, "--recipe", NULL, &set->recipe, "Default: from the data, else reference",
+         .choices = qipf_recipe_names},
+        {OPTION_POSITIVE, "--sigma", "S", &set->sigma,
+         .help = "The kernel width. Default: the recipe's, or chosen from the data"},
+        {OPTION_LIST, "--silverman", "M,...", &flags->silverman,
+         .help = "Widths as multiples of Silverman's rule, for one-dimensional centres"},
+        {OPTION_COUNT, "--modes", "K", &set->modes, .help = "1 to 32 (8 or 10, by recipe)"},
+        {OPTION_NON_NEGATIVE, "--damping", "E", &set->damping,
+         .help = "Tames the poles of the modes; 0 is the paper's eq. 13 (0.05)"},
+        {OPTION_LIMIT, "--window", "N", &set->window,
+         .help = "Earlier samples that a stream keeps; 0 is all"},
+        {OPTION_CHOICE, "--query", NULL, &set->query,
+         "Where one-dimensional centres are queried (top)", .choices = qipf_query_names},
+        {OPTION_CHOICE, "--statistic", NULL, &set->statistic,
+         "The summary of the modes that the paper's recipes rank", .choices = qipf_statistic_names},
+        {OPTION_COUNT, "--directions", "N", &set->directions,
+         .help = "The most principal directions that a reference keeps"},
+        {OPTION_COUNT, "--max-centres", "N", &set->max_centres,
+         "Reduce or pool to this many (100000 for a checkpoint)", .alias = "--max-centers"},
+        {OPTION_CHOICE, "--reduce", NULL, &set->reduction, "How to get down to --max-centres",
+         .choices = qipf_reduction_names},
+        {OPTION_SWITCH, "--standardise", NULL, &set->standardise,
+         "Scale the weights and the query to mean 0 and deviation 1", .alias = "--standardize"},
+        {OPTION_SWITCH, "--exact", NULL, &set->exact, .help = "Use no approximation when scoring"},
+
+        {OPTION_HEADING, .name = "The answers"},
+        {OPTION_SHARE, "--flag-rate", "R", &set->flag_rate,
+         .help = "The share of familiar rows to flag (0.05)"},
+        {OPTION_SHARE, "--coverage", "C", &set->coverage,
+         .help = "How often prediction sets and intervals hold the truth (0.9)"},
+        {OPTION_CHOICE, "--coverage-by", NULL, &set->coverage_by,
+         "Over all rows, or within each class (all)", .choices = qipf_coverage_by_names},
+        {OPTION_CHOICE, "--basis", NULL, &set->basis,
+         "What `uncertainty` ranks, to keep it the same across refits",
+         .choices = qipf_basis_names},
+        {0}};
+    const command_syntax syntax = {
+        .usage = "qipf fit -o NAME.qipf DATA [flags]",
+        .about = "Builds a model for `qipf score` and `qipfd`. F is a .npy, .npz, .safetensors, "
+                 "CSV, TSV,\nJSON or JSON Lines file. F:NAME picks a tensor or a column.",
+        .examples =
+            "  qipf fit -o shop.qipf --outputs logits.npy --activations hidden.npy --labels y.npy\n"
+            "  qipf fit -o shop.qipf --outputs 'table.csv:logit_*' --labels table.csv:truth\n"
+            "  qipf fit -o shop.qipf --recorded /var/lib/qipf/record --labels labels.csv\n"
+            "  qipf fit -o net.qipf --checkpoint model.safetensors --outputs logits.npy\n"
+            "  qipf fit -o pump.qipf --signal vibration.csv --window 2000\n",
+        .options = options};
+    return parse_options(&syntax, arguments, error);
+}
+
+static qipf_status check_flags(const fit_flags *flags, qipf_error *error) {
+    qipf_recipe recipe = flags->settings.recipe;
+    bool rows = flags->rows.outputs || flags->rows.activations || flags->rows.recorded;
+    int fields = !!flags->centres + !!flags->checkpoint + !!flags->signal;
+    const struct {
+        bool broken;
+        const char *message;
+    } rules[] = {
+        {!flags->destination, "-o NAME.qipf is missing"},
+        {!rows && !fields, "there is nothing to fit: give --outputs, --activations, --recorded, "
+                           "--centres, --checkpoint or --signal"},
+        {fields > 1, "give only one of --centres, --checkpoint and --signal"},
+        {flags->masses && !flags->centres, "--masses needs --centres"},
+        {(flags->include.count || flags->exclude.count) && !flags->checkpoint,
+         "--include-tensors and --exclude-tensors need --checkpoint"},
+        {flags->checkpoint && recipe != QIPF_RECIPE_AUTO && recipe != QIPF_RECIPE_WEIGHTS,
+         "--checkpoint goes only with --recipe weights"},
+        {flags->checkpoint && !rows,
+         "--checkpoint needs rows to calibrate on: give --outputs or --recorded too"},
+        {flags->silverman.count > QIPF_MAX_WIDTHS, "--silverman takes at most 8 multiples"},
+    };
+    for (size_t i = 0; i < sizeof rules / sizeof *rules; i++) {
+        if (rules[i].broken) {
+            return QIPF_FAIL(error, QIPF_BAD_USAGE, "%s", rules[i].message);
+        }
+    }
+    const char *inputs[] = {
+        flags->rows.outputs, flags->rows.activations, flags->labels,     flags->classes,
+        flags->centres,      flags->masses,           flags->checkpoint, flags->signal};
+    return check_destination(flags->destination, inputs, sizeof inputs / sizeof *inputs, error);
+}
+
+static qipf_status apply_lists(fit_flags *flags, qipf_error *error) {
+    qipf_fit_settings *settings = &flags->settings;
+    settings->output_tensors = word_list_names(&flags->output_tensors);
+    settings->activation_tensors = word_list_names(&flags->activation_tensors);
+    settings->silverman_count = flags->silverman.count;
+    qipf_status status = QIPF_OK;
+    for (size_t i = 0; i < flags->silverman.count && status == QIPF_OK; i++) {
+        option multiple = {OPTION_POSITIVE, "--silverman", .target = &settings->silverman[i]};
+        status = set_option(&multiple, flags->silverman.items[i], error);
+    }
+    return status;
+}
+
+static qipf_status load_weights(fit_flags *flags, array *centres, qipf_error *error) {
+    qipf_fit_settings *settings = &flags->settings;
+    settings->recipe = QIPF_RECIPE_WEIGHTS;
+    settings->max_centres = settings->max_centres ? settings->max_centres : DEFAULT_POOLED_CENTRES;
+    checkpoint_request request = {word_list_names(&flags->include),
+                                  word_list_names(&flags->exclude), settings->max_centres,
+                                  show_progress};
+    if (settings->reduction != QIPF_REDUCE_AUTO && request.max_centres < POOLED_BEFORE_REDUCING) {
+        request.max_centres = POOLED_BEFORE_REDUCING;
+    }
+    pooled_weights pooled;
+    qipf_status status = checkpoint_pool(flags->checkpoint, &request, &pooled, error);
+    centres->storage = pooled.centres;
+    centres->matrix = (qipf_matrix){pooled.centres, pooled.count, 1, QIPF_F64};
+    if (status != QIPF_OK) {
+        return status;
+    }
+    print_note("Read %zu weights in %zu tensors, and skipped %zu integer tensors.", pooled.weights,
+               pooled.tensors, pooled.integer_tensors);
+    if (pooled.window > 1) {
+        print_note("Averaged them in runs of %zu within each tensor, which leaves %zu centres.",
+                   pooled.window, pooled.count);
+    }
+    if (fnmatch("*-[0-9]*-of-[0-9]*.safetensors", flags->checkpoint, 0) == 0) {
+        print_warning("%s is one shard; name its directory to read them all.", flags->checkpoint);
+    }
+    return QIPF_OK;
+}
+
+static qipf_status load_classes_and_labels(fit_flags *flags, fit_inputs *inputs,
+                                           qipf_error *error) {
+    qipf_fit_settings *settings = &flags->settings;
+    qipf_status status = QIPF_OK;
+    if (flags->classes) {
+        status = load_class_names(flags->classes, class_count_of(&inputs->rows.rows.outputs),
+                                  &inputs->class_names, error);
+        settings->class_names = word_list_names(&inputs->class_names);
+    }
+    if (status != QIPF_OK || !flags->labels) {
+        return status;
+    }
+    label_set *labels = &inputs->labels;
+    status = load_labels(flags->labels, &inputs->rows, settings->task, settings->class_names,
+                         labels, error);
+    const word_list *sorted = &labels->sorted_names;
+    if (status == QIPF_OK && sorted->count) {
+        settings->class_names = word_list_names(sorted);
+        print_note("Took the classes in sorted order, from '%s' to '%s'; --classes gives another.",
+                   sorted->items[0], sorted->items[sorted->count - 1]);
+    }
+    if (status == QIPF_OK && settings->task == QIPF_TASK_AUTO &&
+        labels->task == QIPF_TASK_REGRESSION) {
+        settings->task = QIPF_TASK_REGRESSION;
+        print_note("Assumed regression, since the labels are not classes; --task overrides that.");
+    }
+    return status;
+}
+
+static qipf_status load_inputs(fit_flags *flags, fit_inputs *inputs, qipf_error *error) {
+    const qipf_fit_settings *settings = &flags->settings;
+    char name[MODEL_NAME_BYTES];
+    recorded_query wanted = {.model = model_name_of(flags->destination, name),
+                             .model_version = settings->model_version,
+                             .roles = {settings->output_tensors, settings->activation_tensors}};
+    qipf_status status = load_rows(&flags->rows, wanted, &inputs->rows, error);
+    if (status == QIPF_OK && flags->rows.recorded) {
+        print_note("Read %zu recorded rows of '%s'.", qipf_rows_count(&inputs->rows.rows),
+                   inputs->rows.recorded.model);
+    }
+    if (status == QIPF_OK) {
+        status = load_classes_and_labels(flags, inputs, error);
+    }
+    if (status == QIPF_OK) {
+        status = flags->checkpoint
+                     ? load_weights(flags, &inputs->centres, error)
+                     : load_array(flags->centres, "cent[re][re]s", &inputs->centres, error);
+    }
+    if (status == QIPF_OK) {
+        status = load_column(flags->masses, "masses", &inputs->masses, error);
+    }
+    if (status == QIPF_OK) {
+        status = load_column(flags->signal, "signal", &inputs->signal, error);
+    }
+    return status;
+}
+
+static void on_progress(void *context, const char *stage, double share_done) {
+    (void)context;
+    show_progress(stage, share_done);
+}
+
+static void on_note(void *context, const char *text) {
+    (void)context;
+    print_note("%s", text);
+}
+
+static void on_warning(void *context, const char *text) {
+    (void)context;
+    print_warning("%s", text);
+}
+
+static qipf_status fit_and_save(const fit_flags *flags, const fit_inputs *inputs,
+                                qipf_error *error) {
+    qipf_fit_data data = {inputs->rows.rows, inputs->labels.matrix, inputs->centres.matrix,
+                          inputs->masses.matrix, inputs->signal.matrix};
+    qipf_fit_listener listener = {on_progress, on_note, on_warning, NULL};
+    qipf_model *model = NULL;
+    qipf_status status = qipf_fit(&data, &flags->settings, &listener, &model, error);
+    if (status != QIPF_OK) {
+        return status;
+    }
+    status = qipf_model_save(model, flags->destination, error);
+    if (status == QIPF_OK) {
+        print_note("Wrote %s, revision %s.", flags->destination, qipf_model_info(model)->revision);
+        if (fnmatch("*.qipf", flags->destination, 0) != 0) {
+            print_warning("qipfd serves only files whose names end in .qipf.");
+        }
+    }
+    qipf_model_release(model);
+    return status;
+}
+
+qipf_status fit_command(char **arguments, qipf_error *error) {
+    fit_flags flags = {.settings = qipf_fit_defaults()};
+    fit_inputs inputs = {0};
+    qipf_status status = parse_flags(arguments, &flags, error);
+    if (status == QIPF_OK) {
+        status = check_flags(&flags, error);
+    }
+    if (status == QIPF_OK) {
+        status = apply_lists(&flags, error);
+    }
+    if (status == QIPF_OK) {
+        status = load_inputs(&flags, &inputs, error);
+    }
+    if (status == QIPF_OK) {
+        status = fit_and_save(&flags, &inputs, error);
+    }
+    loaded_rows_free(&inputs.rows);
+    label_set_free(&inputs.labels);
+    array_free(&inputs.centres);
+    array_free(&inputs.masses);
+    array_free(&inputs.signal);
+    word_list *lists[] = {&inputs.class_names, &flags.output_tensors, &flags.activation_tensors,
+                          &flags.include,      &flags.exclude,        &flags.silverman};
+    for (size_t i = 0; i < sizeof lists / sizeof(word_list *); i++) {
+        word_list_free(lists[i]);
+    }
+    return status;
+}

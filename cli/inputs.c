@@ -1,0 +1,164 @@
+#include "inputs.h"
+
+#include "console.h"
+#include "error.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static qipf_status load(const char *argument, array_request request, array *out,
+                        qipf_error *error) {
+    request.warn = print_file_warning;
+    return argument ? array_read(argument, request, out, error) : QIPF_OK;
+}
+
+qipf_status load_array(const char *argument, const char *role, array *out, qipf_error *error) {
+    return load(argument, (array_request){.role = role}, out, error);
+}
+
+qipf_status load_column(const char *argument, const char *role, array *out, qipf_error *error) {
+    qipf_status status = load_array(argument, role, out, error);
+    array_stand_up(out);
+    if (status == QIPF_OK && out->matrix.columns > 1) {
+        status = QIPF_FAIL(error, QIPF_BAD_INPUT,
+                           "expected one column for the %s, but found %zu; FILE:NAME picks one by "
+                           "its header, and decimals need a point, not a comma",
+                           role, out->matrix.columns);
+        return blame(status, argument, error);
+    }
+    return status;
+}
+
+static qipf_status load_record(const recorded_query *wanted, loaded_rows *loaded,
+                               qipf_error *error) {
+    const recorded_rows *record = &loaded->recorded;
+    qipf_status status = recorded_read(wanted, &loaded->recorded, error);
+    if (status != QIPF_OK) {
+        return status;
+    }
+    loaded->rows = record->rows;
+    if (wanted->model && strcmp(wanted->model, record->model) != 0) {
+        print_warning("The record that was read is that of '%s', not '%s'.", record->model,
+                      wanted->model);
+    }
+    if (record->mismatched_rows) {
+        print_warning("%zu recorded rows were left out: they have other widths or tensors than "
+                      "most, or name another model version.",
+                      record->mismatched_rows);
+    }
+    if (record->cut_segments) {
+        print_warning("%zu record files end in mid-entry, after a crash or while being written; "
+                      "they were read up to there.",
+                      record->cut_segments);
+    }
+    return QIPF_OK;
+}
+
+qipf_status load_rows(const row_sources *sources, recorded_query wanted, loaded_rows *loaded,
+                      qipf_error *error) {
+    if (sources->recorded && (sources->outputs || sources->activations)) {
+        return QIPF_FAIL(error, QIPF_BAD_USAGE,
+                         "--recorded takes the place of --outputs and --activations");
+    }
+    if (sources->newest && !sources->recorded) {
+        return QIPF_FAIL(error, QIPF_BAD_USAGE, "--newest needs --recorded");
+    }
+    if (sources->recorded) {
+        wanted.directory = sources->recorded;
+        wanted.max_rows = sources->newest;
+        return load_record(&wanted, loaded, error);
+    }
+    /* Activations first: they are seldom text, so their count can settle a doubtful header. */
+    array_request request = {.role = "activations", .stored_names = wanted.roles.activations};
+    qipf_status status = load(sources->activations, request, &loaded->activations, error);
+    if (status == QIPF_OK) {
+        request = (array_request){.role = "outputs",
+                                  .stored_names = wanted.roles.outputs,
+                                  .expected_rows = loaded->activations.matrix.rows};
+        status = load(sources->outputs, request, &loaded->outputs, error);
+    }
+    loaded->rows = (qipf_rows){loaded->outputs.matrix, loaded->activations.matrix};
+    return status;
+}
+
+/* A flat list is one row, unless the model's rows are single numbers. */
+static qipf_matrix as_rows(const array *values, size_t width) {
+    qipf_matrix matrix = values->matrix;
+    if (values->flat && width > 1) {
+        matrix.columns = matrix.rows;
+        matrix.rows = 1;
+    }
+    return matrix;
+}
+
+qipf_status load_rows_for_model(const row_sources *sources, const qipf_model *model,
+                                const char *model_name, loaded_rows *loaded, qipf_error *error) {
+    const qipf_info *info = qipf_model_info(model);
+    recorded_query wanted = {.model = model_name,
+                             .model_version = info->model_version,
+                             .roles = tensor_roles_of_model(info)};
+    qipf_status status = load_rows(sources, wanted, loaded, error);
+    if (status == QIPF_OK && !sources->recorded) {
+        loaded->rows = (qipf_rows){as_rows(&loaded->outputs, info->output_width),
+                                   as_rows(&loaded->activations, info->activation_width)};
+    }
+    return status == QIPF_OK ? qipf_check_rows(model, &loaded->rows, error) : status;
+}
+
+void loaded_rows_free(loaded_rows *loaded) {
+    array_free(&loaded->outputs);
+    array_free(&loaded->activations);
+    recorded_free(&loaded->recorded);
+}
+
+qipf_status load_model(const char *path, qipf_model **model, qipf_error *error) {
+    qipf_status status = qipf_model_load(path, model, error);
+    return status != QIPF_OK && !strstr(error->message, path) ? blame(status, path, error) : status;
+}
+
+const char *model_name_of(const char *path, char name[MODEL_NAME_BYTES]) {
+    const char *slash = strrchr(path, '/');
+    snprintf(name, MODEL_NAME_BYTES, "%s", slash ? slash + 1 : path);
+    char *suffix = strrchr(name, '.');
+    if (suffix && strcmp(suffix, ".qipf") == 0) {
+        *suffix = '\0';
+    }
+    return name;
+}
+
+static bool names_file(const char *argument, const struct stat *file) {
+    const char *selection = NULL;
+    char *path = argument ? split_file_name(argument, &selection) : NULL;
+    struct stat other;
+    bool same = path && stat(path, &other) == 0 && other.st_dev == file->st_dev &&
+                other.st_ino == file->st_ino;
+    free(path);
+    return same;
+}
+
+qipf_status check_destination(const char *path, const char *const *inputs, size_t count,
+                              qipf_error *error) {
+    struct stat existing;
+    if (stat(path, &existing) == 0) {
+        for (size_t i = 0; i < count; i++) {
+            if (names_file(inputs[i], &existing)) {
+                return QIPF_FAIL(error, QIPF_BAD_USAGE, "%s is an input, and would be overwritten",
+                                 path);
+            }
+        }
+        return S_ISDIR(existing.st_mode)
+                   ? QIPF_FAIL(error, QIPF_IO_FAILED, "%s is a directory; name a file", path)
+                   : QIPF_OK;
+    }
+    char *copy = strdup(path);
+    qipf_status status = QIPF_OK;
+    if (!copy || access(dirname(copy), W_OK) != 0) {
+        status = QIPF_FAIL(error, QIPF_IO_FAILED, "cannot write %s: %s", path, strerror(errno));
+    }
+    free(copy);
+    return status;
+}

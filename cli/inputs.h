@@ -1,0 +1,46 @@
+/* The rows that a command works on: from array files, a signal or the daemon's record. */
+#ifndef QIPF_CLI_INPUTS_H
+#define QIPF_CLI_INPUTS_H
+
+#include "arrays/array.h"
+#include "proto/recorded.h"
+
+/* As given to the flags; NULL if absent. */
+typedef struct {
+    const char *outputs;
+    const char *activations;
+    const char *recorded;
+    size_t newest; /* rows to keep from the record; 0 is all */
+} row_sources;
+
+typedef struct {
+    qipf_rows rows;
+    array outputs;
+    array activations;
+    recorded_rows recorded;
+} loaded_rows;
+
+/* `wanted` says how to read a record, and its roles which tensors to take from a file. */
+qipf_status load_rows(const row_sources *sources, recorded_query wanted, loaded_rows *loaded,
+                      qipf_error *error);
+/* The same, and checks that the model can score them. */
+qipf_status load_rows_for_model(const row_sources *sources, const qipf_model *model,
+                                const char *model_name, loaded_rows *loaded, qipf_error *error);
+void loaded_rows_free(loaded_rows *loaded);
+
+/* Leaves `out` absent if `argument` is NULL. */
+qipf_status load_array(const char *argument, const char *role, array *out, qipf_error *error);
+/* The same, for one value to a row. */
+qipf_status load_column(const char *argument, const char *role, array *out, qipf_error *error);
+
+qipf_status load_model(const char *path, qipf_model **model, qipf_error *error);
+
+enum { MODEL_NAME_BYTES = 256 };
+/* The name that the daemon would serve the file under. */
+const char *model_name_of(const char *path, char name[MODEL_NAME_BYTES]);
+
+/* Before any long work: `path` can be written, and is none of the `count` inputs. */
+qipf_status check_destination(const char *path, const char *const *inputs, size_t count,
+                              qipf_error *error);
+
+#endif

@@ -1,0 +1,230 @@
+/* Joins a table of id, row and label to recorded rows. */
+#include "labels.h"
+
+#include "console.h"
+#include "error.h"
+#include "proto/record.h"
+
+#include <jansson.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define UNMATCHED SIZE_MAX
+enum { KEY_BYTES = RECORD_MAX_TEXT + 32 };
+
+typedef struct {
+    array ids;
+    array rows; /* absent if every request had one row */
+    array labels;
+    json_t *lines; /* from id and row to the table's line */
+} label_table;
+
+static qipf_status read_columns(const file_bytes *file, const char *label_columns,
+                                label_table *table, qipf_error *error) {
+    array_request request = {.selection = "id", .text = TEXT_PREFERRED};
+    qipf_status status = array_parse(file->bytes, file->size, &request, &table->ids, error);
+    if (status != QIPF_OK) {
+        return blame(status, "expected a table with the columns id, row and label", error);
+    }
+    if (!array_to_words(&table->ids)) {
+        return QIPF_OUT_OF_MEMORY(error);
+    }
+    size_t lines = table->ids.words.count;
+    request = (array_request){.selection = "row"};
+    status = array_parse(file->bytes, file->size, &request, &table->rows, error);
+    if (status == QIPF_OK || strstr(error->message, NO_SUCH_NAME)) {
+        request = (array_request){.selection = label_columns, .text = TEXT_ALLOWED};
+        status = array_parse(file->bytes, file->size, &request, &table->labels, error);
+    }
+    const qipf_matrix *rows = &table->rows.matrix;
+    if (status == QIPF_OK && (table->labels.matrix.rows != lines ||
+                              (rows->data && (rows->rows != lines || rows->columns != 1)))) {
+        return QIPF_FAIL(error, QIPF_BAD_INPUT, "its id, row and label columns differ in length");
+    }
+    return status;
+}
+
+/* The record keeps only the start of a long id. */
+static const char *key_of(const char *id, double row, char key[KEY_BYTES]) {
+    snprintf(key, KEY_BYTES, "%.17g %.*s", row, RECORD_MAX_TEXT, id);
+    return key;
+}
+
+static bool same_rows(const qipf_matrix *matrix, size_t one, size_t other) {
+    return !matrix->data ||
+           memcmp(qipf_matrix_slice(matrix, one, 1).data, qipf_matrix_slice(matrix, other, 1).data,
+                  matrix->columns * qipf_dtype_size(matrix->dtype)) == 0;
+}
+
+static qipf_status index_lines(label_table *table, qipf_error *error) {
+    const word_list *words = &table->labels.words;
+    size_t corrected = 0;
+    table->lines = json_object();
+    for (size_t line = 0; line < table->ids.words.count; line++) {
+        double row = 0;
+        if (table->rows.matrix.data) {
+            qipf_matrix_row(&table->rows.matrix, line, &row);
+        }
+        const char *id = table->ids.words.items[line];
+        if (!(row >= 0) || row != floor(row)) {
+            return QIPF_FAIL(error, QIPF_BAD_INPUT,
+                             "id '%.100s' has the row %g; rows are whole numbers from 0", id, row);
+        }
+        char key[KEY_BYTES];
+        const json_t *earlier = json_object_get(table->lines, key_of(id, row, key));
+        size_t other = earlier ? (size_t)json_integer_value(earlier) : line;
+        corrected += words->count ? strcmp(words->items[line], words->items[other]) != 0
+                                  : !same_rows(&table->labels.matrix, line, other);
+        if (json_object_set_new_nocheck(table->lines, key, json_integer((json_int_t)line)) != 0) {
+            return QIPF_OUT_OF_MEMORY(error);
+        }
+    }
+    if (corrected) {
+        print_warning("%zu labels contradict an earlier line for the same id and row; the later "
+                      "line was used.",
+                      corrected);
+    }
+    return QIPF_OK;
+}
+
+static size_t find_line(const label_table *table, const recorded_origin *origin, size_t row) {
+    const char *ids[] = {origin->id, origin->body_id};
+    for (size_t i = 0; i < 2; i++) {
+        char key[KEY_BYTES];
+        const json_t *line = json_object_get(table->lines, key_of(ids[i], (double)row, key));
+        if (line && *ids[i]) {
+            return (size_t)json_integer_value(line);
+        }
+    }
+    return UNMATCHED;
+}
+
+typedef struct {
+    size_t first_row; /* counted from 1; 0 while no row has claimed the line */
+    bool contested;
+} claim;
+
+/* A retried request may share a label. Different inputs under one id may not. */
+static size_t claim_lines(const recorded_rows *recorded, size_t *lines, claim *claims) {
+    const qipf_rows *rows = &recorded->rows;
+    size_t count = qipf_rows_count(rows);
+    for (size_t row = 0; row < count; row++) {
+        claim *held = lines[row] == UNMATCHED ? NULL : &claims[lines[row]];
+        if (held && held->first_row) {
+            held->contested |= !same_rows(&rows->outputs, row, held->first_row - 1) ||
+                               !same_rows(&rows->activations, row, held->first_row - 1);
+        } else if (held) {
+            held->first_row = row + 1;
+        }
+    }
+    size_t contested = 0;
+    for (size_t row = 0; row < count; row++) {
+        if (lines[row] != UNMATCHED && claims[lines[row]].contested) {
+            lines[row] = UNMATCHED;
+            contested++;
+        }
+    }
+    return contested;
+}
+
+static qipf_status report_matches(const label_table *table, const recorded_rows *recorded,
+                                  const claim *claims, size_t contested, qipf_error *error) {
+    size_t used = 0;
+    for (size_t line = 0; line < table->ids.words.count; line++) {
+        used += claims[line].first_row && !claims[line].contested;
+    }
+    if (contested) {
+        print_warning("%zu recorded rows stay unlabelled, since different requests share their "
+                      "id. Give each request an id of its own.",
+                      contested);
+    }
+    if (used == 0) {
+        return QIPF_FAIL(error, QIPF_BAD_INPUT,
+                         "no label matches a recorded row: the first id here is '%.100s', and in "
+                         "the record '%.100s'. Rows count from 0 within a request",
+                         table->ids.words.items[0],
+                         *recorded->origins->id ? recorded->origins->id
+                                                : recorded->origins->body_id);
+    }
+    if (used < json_object_size(table->lines)) {
+        print_warning("%zu of %zu labels match no recorded row. The record is a sample, and rows "
+                      "count from 0 within a request.",
+                      json_object_size(table->lines) - used, json_object_size(table->lines));
+    }
+    return QIPF_OK;
+}
+
+static qipf_status match(const label_table *table, const recorded_rows *recorded, size_t *lines,
+                         qipf_error *error) {
+    for (size_t row = 0; row < qipf_rows_count(&recorded->rows); row++) {
+        const recorded_origin *origin = &recorded->origins[row];
+        bool has_rows = table->rows.matrix.data != NULL;
+        lines[row] = find_line(table, origin, has_rows ? origin->row : 0);
+        if (!has_rows && origin->row > 0 && lines[row] != UNMATCHED) {
+            return QIPF_FAIL(error, QIPF_BAD_INPUT,
+                             "request '%.100s' had several rows, so the table needs a row column",
+                             table->ids.words.items[lines[row]]);
+        }
+    }
+    claim *claims = calloc(table->ids.words.count + 1, sizeof *claims);
+    if (!claims) {
+        return QIPF_OUT_OF_MEMORY(error);
+    }
+    size_t contested = claim_lines(recorded, lines, claims);
+    qipf_status status = report_matches(table, recorded, claims, contested, error);
+    free(claims);
+    return status;
+}
+
+static bool gather(const array *source, const size_t *lines, size_t rows, array *labels) {
+    size_t columns = source->matrix.columns;
+    double *values = source->matrix.data ? calloc(rows, columns * sizeof *values) : NULL;
+    *labels = (array){.matrix = {values, rows, columns, QIPF_F64}, .storage = values};
+    bool gathered = values || !source->matrix.data;
+    for (size_t row = 0; row < rows && gathered; row++) {
+        if (!values) {
+            const char *word = lines[row] == UNMATCHED ? "" : source->words.items[lines[row]];
+            gathered = word_list_add(&labels->words, word, strlen(word));
+        } else if (lines[row] != UNMATCHED) {
+            qipf_matrix_row(&source->matrix, lines[row], values + row * columns);
+        } else {
+            for (size_t i = 0; i < columns; i++) {
+                values[row * columns + i] = NAN;
+            }
+        }
+    }
+    return gathered;
+}
+
+qipf_status join_late_labels(const char *argument, const recorded_rows *recorded, array *labels,
+                             qipf_error *error) {
+    const char *selection = NULL;
+    char *path = split_file_name(argument, &selection);
+    size_t rows = qipf_rows_count(&recorded->rows);
+    size_t *lines = calloc(rows, sizeof *lines);
+    file_bytes file = {0};
+    label_table table = {0};
+    qipf_status status =
+        path && lines ? file_bytes_open(path, &file, error) : QIPF_OUT_OF_MEMORY(error);
+    if (status == QIPF_OK) {
+        status = read_columns(&file, selection ? selection : "label*", &table, error);
+    }
+    if (status == QIPF_OK) {
+        status = index_lines(&table, error);
+    }
+    if (status == QIPF_OK) {
+        status = match(&table, recorded, lines, error);
+    }
+    if (status == QIPF_OK && !gather(&table.labels, lines, rows, labels)) {
+        status = QIPF_OUT_OF_MEMORY(error);
+    }
+    array_free(&table.ids);
+    array_free(&table.rows);
+    array_free(&table.labels);
+    json_decref(table.lines);
+    file_bytes_close(&file);
+    free(lines);
+    free(path);
+    return blame(status, argument, error);
+}

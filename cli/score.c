@@ -1,0 +1,85 @@
+#include "commands.h"
+
+#include "error.h"
+#include "inputs.h"
+#include "options.h"
+#include "results.h"
+#include "scoring.h"
+
+typedef struct {
+    const char *model;
+    row_sources rows;
+    const char *signal;
+    double flag_rate;
+    results_format format;
+} score_flags;
+
+static qipf_status parse_flags(char **arguments, score_flags *flags, qipf_error *error) {
+    const option options[] = {
+        {OPTION_HEADING, .name = "Flags"},
+        {OPTION_TEXT, "--outputs", "F", &flags->rows.outputs, .help = "The network's outputs"},
+        {OPTION_TEXT, "--activations", "F", &flags->rows.activations,
+         .help = "Its activations on the same rows"},
+        {OPTION_TEXT, "--signal", "F", &flags->signal,
+         .help = "The samples of one stream, for a signal model"},
+        {OPTION_SHARE, "--flag-rate", "R", &flags->flag_rate,
+         .help = "The share of familiar rows to flag. Default: the model's"},
+        {OPTION_CHOICE, "--format", NULL, &flags->format, "Default: jsonl",
+         .choices = results_format_names},
+        {0}};
+    const command_syntax syntax = {
+        .usage = "qipf score MODEL [--outputs F] [--activations F] [--signal F] [flags]",
+        .about = "Prints one result for each row, as qipfd would give it. F is a .npy, .npz, "
+                 ".safetensors,\nCSV, TSV, JSON or JSON Lines file, or - for standard input. "
+                 "F:NAME picks a tensor or a column.",
+        .examples = "  qipf score shop.qipf --outputs logits.npy --activations hidden.npy\n"
+                    "  qipf score shop.qipf --outputs today.npz:logits --format csv > scores.csv\n"
+                    "  echo '[2.1, -0.3, 0.4]' | qipf score shop.qipf --outputs -\n",
+        .operand_name = "MODEL",
+        .operand = &flags->model,
+        .options = options};
+    qipf_status status = parse_options(&syntax, arguments, error);
+    if (status == QIPF_OK && !flags->signal == !(flags->rows.outputs || flags->rows.activations)) {
+        return QIPF_FAIL(error, QIPF_BAD_USAGE,
+                         "give --outputs, --activations or both, or else --signal");
+    }
+    return status;
+}
+
+static qipf_status load_inputs(const score_flags *flags, const qipf_model *model,
+                               loaded_rows *loaded, qipf_error *error) {
+    qipf_recipe recipe = qipf_model_info(model)->recipe;
+    if ((recipe == QIPF_RECIPE_SIGNAL) != (flags->signal != NULL)) {
+        return QIPF_FAIL(error, QIPF_BAD_USAGE, "%s is a %s model, so it takes %s", flags->model,
+                         qipf_recipe_names[recipe],
+                         flags->signal ? "--outputs or --activations" : "--signal");
+    }
+    if (!flags->signal) {
+        return load_rows_for_model(&flags->rows, model, NULL, loaded, error);
+    }
+    qipf_status status = load_column(flags->signal, "signal", &loaded->outputs, error);
+    loaded->rows.outputs = loaded->outputs.matrix;
+    return status;
+}
+
+qipf_status score_command(char **arguments, qipf_error *error) {
+    score_flags flags = {0};
+    qipf_model *model = NULL;
+    loaded_rows loaded = {0};
+    qipf_status status = parse_flags(arguments, &flags, error);
+    if (status == QIPF_OK) {
+        status = load_model(flags.model, &model, error);
+    }
+    if (status == QIPF_OK) {
+        status = load_inputs(&flags, model, &loaded, error);
+    }
+    if (status == QIPF_OK) {
+        result_printer printer = {.info = qipf_model_info(model), .format = flags.format};
+        status =
+            score_each_row(model, &loaded.rows, flags.flag_rate, print_result, &printer, error);
+        result_printer_free(&printer);
+    }
+    loaded_rows_free(&loaded);
+    qipf_model_release(model);
+    return status;
+}
