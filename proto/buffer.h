@@ -42,6 +42,13 @@ void proto_printf(proto_buffer *buffer, const char *format, ...)
 
 /* Quoted and escaped. Bytes that are not UTF-8 become U+FFFD. */
 void proto_write_string(proto_buffer *buffer, const char *text);
+/* `prefix`, such as `,"id":`, and the string; or nothing if `text` is NULL. */
+static inline void proto_write_member(proto_buffer *buffer, const char *prefix, const char *text) {
+    if (text) {
+        proto_write_text(buffer, prefix);
+        proto_write_string(buffer, text);
+    }
+}
 /* As proto_format_double. */
 void proto_write_double(proto_buffer *buffer, double value);
 void proto_write_integer(proto_buffer *buffer, int64_t value);

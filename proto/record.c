@@ -49,8 +49,7 @@ static char *put_text(char *out, const char *text) {
 }
 
 void record_entry_write(const record_entry *entry, void *out) {
-    char *payload = (char *)out + FRAME_SIZE;
-    char *at = put_number(payload, (uint64_t)entry->milliseconds, 8);
+    char *at = put_number((char *)out + FRAME_SIZE, (uint64_t)entry->milliseconds, 8);
     at = put_number(at, entry->tensors.items[0].values.rows, 4);
     at = put_number(at, entry->tensors.count, 1);
     at = put_text(at, entry->id);
@@ -63,8 +62,12 @@ void record_entry_write(const record_entry *entry, void *out) {
         at = put_number(at, tensor->values.columns, 4);
         at = mempcpy(at, tensor->values.data, values_size(&tensor->values));
     }
-    size_t size = (size_t)(at - payload);
-    put_number(put_number(out, size, 4), crc32_z(0, (const Bytef *)payload, size), 4);
+}
+
+void record_entry_seal(void *entry, size_t size) {
+    const Bytef *payload = (Bytef *)entry + FRAME_SIZE;
+    size -= FRAME_SIZE;
+    put_number(put_number(entry, size, 4), crc32_z(0, payload, size), 4);
 }
 
 /* Once `damaged` is set, every read gives nothing. */

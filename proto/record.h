@@ -31,6 +31,8 @@ typedef struct {
 /* 0 if the entry does not fit the format. Text past RECORD_MAX_TEXT bytes is cut. */
 size_t record_entry_size(const record_entry *entry);
 void record_entry_write(const record_entry *entry, void *out);
+/* Completes a written entry with its size and checksum, which a request need not wait for. */
+void record_entry_seal(void *entry, size_t size);
 
 /* Decodes the entry at the start of `bytes` in place and returns its size, or 0 if it is cut
  * short or damaged. */

@@ -1,0 +1,8 @@
+foreach name : [
+  'event',
+  'oip',
+  'record',
+]
+  program = executable('test_' + name, 'test_' + name + '.c', dependencies: [check_dep, proto_dep])
+  test(name, program, suite: 'proto')
+endforeach
