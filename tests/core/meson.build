@@ -1,0 +1,18 @@
+core_test_support = static_library(
+  'core_test_support',
+  files('models.c', 'support.c'),
+  dependencies: [check_dep.partial_dependency(compile_args: true, includes: true), fit_dep],
+)
+
+foreach name : ['cloud', 'line', 'silverman', 'stream', 'score', 'model_file']
+  test(
+    'core_' + name,
+    executable(
+      'test_' + name,
+      'test_' + name + '.c',
+      link_with: core_test_support,
+      dependencies: [check_dep, fit_dep],
+    ),
+    timeout: 120,
+  )
+endforeach

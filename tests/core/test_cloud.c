@@ -1,0 +1,164 @@
+/* The field in d dimensions, on each kernel, against sums in extended precision. */
+#include "field/cloud.h"
+#include "models.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const double precise_bound = 1e-7;
+static const double sweep_log_p_bound = 2e-5;
+static const double sweep_curvature_bound = 5e-5;
+
+static qipf_centres random_centres(size_t count, size_t dimension, double sigma, bool weighted) {
+    double *log_masses = weighted ? kept(count, sizeof *log_masses) : NULL;
+    for (size_t i = 0; weighted && i < count; i++) {
+        log_masses[i] = -6 * uniform();
+    }
+    return (qipf_centres){.points = normals(count * dimension, 0, 1),
+                          .log_masses = log_masses,
+                          .count = count,
+                          .dimension = dimension,
+                          .inverse_sigma = 1 / sigma};
+}
+
+static void assert_field(qipf_field found, qipf_field wanted) {
+    assert_near(found.log_p, wanted.log_p, precise_bound);
+    assert_near(found.curvature, wanted.curvature, precise_bound);
+    assert_near(found.slope, wanted.slope, precise_bound);
+}
+
+/* The middle third of the centres is the query's own class, and the last tenth has no label. */
+static void check_precise_sums(const qipf_centres *centres, const double *query, qipf_skips skips) {
+    size_t count = centres->count;
+    for (size_t k = 0; k < kernel_count(); k++) {
+        qipf_cloud cloud;
+        ck_assert(qipf_cloud_init(&cloud, use_kernel(k), centres, count - count / 10, false));
+        qipf_probe probe = {0};
+        qipf_scratch scratch = {0};
+        qipf_probe_carve(&probe, &cloud, &scratch);
+        scratch = (qipf_scratch){aligned_alloc(QIPF_SCRATCH_ALIGNMENT, scratch.used), 0};
+        qipf_probe_carve(&probe, &cloud, &scratch);
+        memcpy(probe.point, query, centres->dimension * sizeof *query);
+        probe.own_first = count / 3;
+        probe.own_end = 2 * count / 3;
+        probe.skips = skips;
+        probe.wanted = probe.precise = true;
+
+        qipf_cloud_evaluate(&cloud, &probe, 1);
+        assert_field(probe.whole, true_field(centres, query, 0, count, skips));
+        assert_field(probe.own, true_field(centres, query, count / 3, 2 * count / 3, skips));
+        free(scratch.block);
+        qipf_cloud_free(&cloud);
+    }
+}
+
+static const size_t dimensions[] = {2, 3, 7, 8, 9, 17, 31, 32, 33, 63, 65, 96, 128, 131, 257};
+
+START_TEST(precise_sums_hold_at_odd_sizes) {
+    static const size_t counts[] = {1, 2, 5, 63, 65, 129, 191, 333};
+    for (size_t i = 0; i < COUNT(counts); i++) {
+        qipf_centres centres = random_centres(counts[i], dimensions[_i], 0.3 + uniform(), i % 2);
+        check_precise_sums(&centres, normals(centres.dimension, 0, 1), (qipf_skips){0});
+        check_precise_sums(&centres, normals(centres.dimension, 0, 100), (qipf_skips){0});
+    }
+}
+END_TEST
+
+START_TEST(skipping_the_only_near_centre_leaves_the_far_ones) {
+    static const uint32_t skipped[] = {0, 63, 64, 100, 200};
+    qipf_centres centres = random_centres(201, dimensions[_i], 0.05, _i % 2);
+    for (size_t i = 0; i < COUNT(skipped); i++) {
+        check_precise_sums(&centres, centres.points + skipped[i] * centres.dimension,
+                           (qipf_skips){skipped, COUNT(skipped)});
+    }
+}
+END_TEST
+
+enum { GAUSSIAN, CLUSTERED, ONE_AXIS, REPEATED, BINARY, ONE_OUTLIER, SHAPES };
+
+static double *shaped_points(int shape, size_t count, size_t dimension) {
+    double *points = normals(count * dimension, 0, 1);
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < dimension; j++) {
+            double *value = &points[i * dimension + j];
+            switch (shape) {
+            case CLUSTERED: *value = 0.3 * *value + (i % 5 == j % 5 ? 2 : 0); break;
+            case ONE_AXIS: *value *= j == 0 ? sqrt((double)dimension) : 0.01; break;
+            case REPEATED: *value = points[i % 7 * dimension + j]; break;
+            case BINARY: *value = *value > 0 ? 1.7 : -0.3; break;
+            case ONE_OUTLIER: *value *= i == 0 ? 5 : 1; break;
+            default: break;
+            }
+        }
+    }
+    return points;
+}
+
+/* Through a model, which decides for each row whether the 16-bit sweep may stand. */
+static void check_served_field(int shape, size_t count, size_t dimension, double sigma) {
+    enum { QUERIES = 12 };
+    double *points = shaped_points(shape, count + QUERIES, dimension);
+    double *queries = points + count * dimension;
+    qipf_rows rows = {.activations = matrix_of(queries, QUERIES, dimension)};
+    qipf_fit_data data = {.rows = rows, .centres = matrix_of(points, count, dimension)};
+    qipf_fit_settings settings = qipf_fit_defaults();
+    settings.sigma = sigma;
+    qipf_centres centres = {
+        .points = points, .count = count, .dimension = dimension, .inverse_sigma = 1 / sigma};
+    qipf_field wanted[QUERIES];
+    for (size_t row = 0; row < QUERIES; row++) {
+        wanted[row] = true_field(&centres, queries + row * dimension, 0, count, (qipf_skips){0});
+    }
+    for (size_t k = 1; k < kernel_count(); k++) {
+        const char *name = use_kernel(k)->name;
+        qipf_model *model = fitted(&data, &settings);
+        const qipf_result *results = scored(model, &rows);
+        for (size_t row = 0; row < QUERIES; row++) {
+            double log_p_error = fabs(results[row].log_density - wanted[row].log_p);
+            double curvature = 2 * (results[row].potential - qipf_model_info(model)->energies[0]);
+            ck_assert_msg(log_p_error <= sweep_log_p_bound &&
+                              is_near(curvature, wanted[row].curvature, sweep_curvature_bound),
+                          "%s, d = %zu, sigma = %g: log p is off by %g, and A is %.9g, not %.9g",
+                          name, dimension, sigma, log_p_error, curvature, wanted[row].curvature);
+        }
+        qipf_model_release(model);
+    }
+}
+
+START_TEST(the_sweep_stays_within_its_stated_bounds) {
+    static const size_t widths[] = {9, 33, 128};
+    static const double sigmas[] = {0.1, 0.2, 0.35, 0.6, 1, 3}; /* of a point's length */
+    for (size_t d = 0; d < COUNT(widths); d++) {
+        for (size_t s = 0; s < COUNT(sigmas); s++) {
+            check_served_field(_i, 701, widths[d], sigmas[s] * sqrt((double)widths[d]));
+        }
+    }
+}
+END_TEST
+
+START_TEST(an_unknown_kernel_is_refused_with_the_usable_ones) {
+    const char *name = NULL;
+    qipf_error error;
+    setenv("QIPF_KERNEL", "sse9", 1);
+    ck_assert_int_eq(qipf_kernel_name(&name, &error), QIPF_BAD_USAGE);
+    ck_assert_ptr_nonnull(strstr(error.message, "sse9"));
+    ck_assert_ptr_nonnull(strstr(error.message, "reference"));
+}
+END_TEST
+
+START_TEST(the_widest_kernel_is_the_default) {
+    const char *name = NULL;
+    ck_assert_int_eq(qipf_kernel_name(&name, NULL), QIPF_OK);
+    ck_assert_str_eq(name, use_kernel(kernel_count() - 1)->name);
+}
+END_TEST
+
+void add_tests(TCase *tests) {
+    use_seeded_data(tests);
+    tcase_add_loop_test(tests, precise_sums_hold_at_odd_sizes, 0, COUNT(dimensions));
+    tcase_add_loop_test(tests, skipping_the_only_near_centre_leaves_the_far_ones, 0,
+                        COUNT(dimensions));
+    tcase_add_loop_test(tests, the_sweep_stays_within_its_stated_bounds, 0, SHAPES);
+    tcase_add_test(tests, an_unknown_kernel_is_refused_with_the_usable_ones);
+    tcase_add_test(tests, the_widest_kernel_is_the_default);
+}
