@@ -243,7 +243,8 @@ static qipf_status load_inputs(fit_flags *flags, fit_inputs *inputs, qipf_error 
     char name[MODEL_NAME_BYTES];
     recorded_query wanted = {.model = model_name_of(flags->destination, name),
                              .model_version = settings->model_version,
-                             .roles = {settings->output_tensors, settings->activation_tensors}};
+                             .roles = {.outputs = settings->output_tensors,
+                                       .activations = settings->activation_tensors}};
     qipf_status status = load_rows(&flags->rows, wanted, &inputs->rows, error);
     if (status == QIPF_OK && flags->rows.recorded) {
         print_note("Read %zu recorded rows of '%s'.", qipf_rows_count(&inputs->rows.rows),
