@@ -267,11 +267,6 @@ static qipf_status load_inputs(fit_flags *flags, fit_inputs *inputs, qipf_error 
     return status;
 }
 
-static void on_progress(void *context, const char *stage, double share_done) {
-    (void)context;
-    show_progress(stage, share_done);
-}
-
 static void on_note(void *context, const char *text) {
     (void)context;
     print_note("%s", text);
@@ -286,7 +281,7 @@ static qipf_status fit_and_save(const fit_flags *flags, const fit_inputs *inputs
                                 qipf_error *error) {
     qipf_fit_data data = {inputs->rows.rows, inputs->labels.matrix, inputs->centres.matrix,
                           inputs->masses.matrix, inputs->signal.matrix};
-    qipf_fit_listener listener = {on_progress, on_note, on_warning, NULL};
+    qipf_fit_listener listener = {show_fit_progress, on_note, on_warning, NULL};
     qipf_model *model = NULL;
     qipf_status status = qipf_fit(&data, &flags->settings, &listener, &model, error);
     if (status != QIPF_OK) {

@@ -73,10 +73,13 @@ qipf_status load_rows(const row_sources *sources, recorded_query wanted, loaded_
         return load_record(&wanted, loaded, error);
     }
     /* Activations first: they are seldom text, so their count can settle a doubtful header. */
-    array_request request = {.role = "activations", .stored_names = wanted.roles.activations};
+    array_request request = {.first_choice = sources->unfamiliar ? "ood_activations" : NULL,
+                             .role = "activations",
+                             .stored_names = wanted.roles.activations};
     qipf_status status = load(sources->activations, request, &loaded->activations, error);
     if (status == QIPF_OK) {
-        request = (array_request){.role = "outputs",
+        request = (array_request){.first_choice = sources->unfamiliar ? "ood_outputs" : NULL,
+                                  .role = "outputs",
                                   .stored_names = wanted.roles.outputs,
                                   .expected_rows = loaded->activations.matrix.rows};
         status = load(sources->outputs, request, &loaded->outputs, error);
@@ -106,7 +109,19 @@ qipf_status load_rows_for_model(const row_sources *sources, const qipf_model *mo
         loaded->rows = (qipf_rows){as_rows(&loaded->outputs, info->output_width),
                                    as_rows(&loaded->activations, info->activation_width)};
     }
-    return status == QIPF_OK ? qipf_check_rows(model, &loaded->rows, error) : status;
+    if (status == QIPF_OK) {
+        status = qipf_check_rows(model, &loaded->rows, error);
+    }
+    /* The model does not check an array that it ignores, but the two are sliced together. */
+    const qipf_matrix *outputs = &loaded->rows.outputs;
+    const qipf_matrix *activations = &loaded->rows.activations;
+    if (status == QIPF_OK && outputs->data && activations->data &&
+        outputs->rows != activations->rows) {
+        return QIPF_FAIL(error, QIPF_BAD_INPUT,
+                         "the outputs have %zu rows, but the activations %zu", outputs->rows,
+                         activations->rows);
+    }
+    return status;
 }
 
 void loaded_rows_free(loaded_rows *loaded) {

@@ -15,7 +15,9 @@ static const struct {
 } commands[] = {
     {"fit", fit_command, "Build a model from a network's outputs, activations or weights"},
     {"score", score_command, "Score rows from files, one result a line"},
+    {"eval", eval_command, "Measure a model on test rows, beside max-softmax and other baselines"},
     {"inspect", inspect_command, "Describe a model file"},
+    {"decompose", decompose_command, "Split a signal into modes, sample by sample"},
 };
 enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
 

@@ -40,10 +40,11 @@ void word_list_free(word_list *list);
 typedef enum { TEXT_REFUSED, TEXT_ALLOWED, TEXT_PREFERRED } text_policy;
 
 typedef struct {
-    const char *selection;   /* comma-separated names or patterns of tensors or columns */
-    qipf_names stored_names; /* with no selection: these tensors, if the file has them all */
-    const char *role;        /* failing that: the tensor of this name */
-    size_t expected_rows;    /* settles whether a doubtful line is data; 0 if unknown */
+    const char *selection;    /* comma-separated names or patterns of tensors or columns */
+    const char *first_choice; /* with no selection: the tensor of this name */
+    qipf_names stored_names;  /* failing that: these tensors, if the file has them all */
+    const char *role;         /* failing that: the tensor of this name */
+    size_t expected_rows;     /* settles whether a doubtful line is data; 0 if unknown */
     text_policy text;
     bool whole_lines;      /* a text file has one column, whatever its lines hold */
     bool keys_are_indices; /* a JSON object's values go in the order of keys "0", "1" … */

@@ -62,7 +62,9 @@ qipf_status choose_names(qipf_names available, const array_request *request, cho
         return QIPF_OUT_OF_MEMORY(error);
     }
     if (!request->selection) {
-        choose_all(available, request->stored_names, chosen);
+        if (!request->first_choice || !add_matches(available, request->first_choice, chosen)) {
+            choose_all(available, request->stored_names, chosen);
+        }
         if (chosen->count == 0 && request->role) {
             add_matches(available, request->role, chosen);
         }

@@ -1,0 +1,116 @@
+/* Fits the recipe `signal` to a file, then scores that file as one stream. */
+#include "commands.h"
+
+#include "console.h"
+#include "error.h"
+#include "fit/fit.h"
+#include "inputs.h"
+#include "options.h"
+#include "results.h"
+#include "scoring.h"
+#include "sketch.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const double default_sigma = 1.2;
+
+typedef struct {
+    const char *signal;
+    const char *report;
+    results_format format;
+    qipf_fit_settings settings;
+} decompose_flags;
+
+typedef struct {
+    result_printer printer;
+    sketch *drawn; /* NULL with no report */
+} decomposition;
+
+static qipf_status parse_flags(char **arguments, decompose_flags *flags, qipf_error *error) {
+    qipf_fit_settings *set = &flags->settings;
+    const option options[] = {
+        {OPTION_HEADING, .name = "Flags"},
+        {OPTION_POSITIVE, "--sigma", "S", &set->sigma,
+         .help = "The kernel width, in deviations of the signal (1.2)"},
+        {OPTION_COUNT, "--modes", "K", &set->modes, .help = "1 to 32 (10)"},
+        {OPTION_LIMIT, "--window", "N", &set->window,
+         .help = "Earlier samples to score each against; 0 is all (1024)"},
+        {OPTION_NON_NEGATIVE, "--damping", "E", &set->damping,
+         .help = "Tames the poles of the modes; 0 is the paper's eq. 13 (0.05)"},
+        {OPTION_SWITCH, "--exact", NULL, &set->exact,
+         .help = "No fast transform; with --window 0 the time is then quadratic"},
+        {OPTION_SHARE, "--flag-rate", "R", &set->flag_rate,
+         .help = "The share of samples to flag (0.05)"},
+        {OPTION_CHOICE, "--format", NULL, &flags->format, "Default: jsonl",
+         .choices = results_format_names},
+        {OPTION_TEXT, "--report", "FILE.html", &flags->report,
+         .help = "Also write one self-contained page with plots"},
+        {0}};
+    const command_syntax syntax = {
+        .usage = "qipf decompose F [flags]",
+        .about =
+            "Scores each sample of a signal against the earlier ones, and prints its modes and "
+            "the\nlargest of them, one sample a line. F holds one column; F:NAME picks it.",
+        .examples = "  qipf decompose vibration.npy --report vibration.html > modes.jsonl\n"
+                    "  qipf decompose log.csv:pressure --window 0 --format csv > modes.csv\n",
+        .operand_name = "the signal's file",
+        .operand = &flags->signal,
+        .options = options};
+    qipf_status status = parse_options(&syntax, arguments, error);
+    return status == QIPF_OK && flags->report
+               ? check_destination(flags->report, &flags->signal, 1, error)
+               : status;
+}
+
+static qipf_status take_result(void *context, size_t sample, const qipf_result *result,
+                               qipf_error *error) {
+    decomposition *job = context;
+    if (job->drawn) {
+        sketch_add(job->drawn, sample, result);
+    }
+    return print_result(&job->printer, sample, result, error);
+}
+
+static qipf_status decompose(const decompose_flags *flags, qipf_model *model,
+                             const qipf_matrix *signal, qipf_error *error) {
+    const qipf_info *info = qipf_model_info(model);
+    decomposition job = {{.info = info, .format = flags->format, .with_dominant_mode = true},
+                         flags->report ? sketch_new(info, signal) : NULL};
+    if (flags->report && !job.drawn) {
+        return QIPF_OUT_OF_MEMORY(error);
+    }
+    qipf_status status =
+        score_each_row(model, &(qipf_rows){.outputs = *signal}, 0, take_result, &job, error);
+    if (status == QIPF_OK && flags->report) {
+        const char *slash = strrchr(flags->signal, '/');
+        status = write_signal_report(flags->report, slash ? slash + 1 : flags->signal,
+                                     flags->settings.sigma, job.drawn, error);
+    }
+    result_printer_free(&job.printer);
+    free(job.drawn);
+    return status;
+}
+
+qipf_status decompose_command(char **arguments, qipf_error *error) {
+    decompose_flags flags = {.settings = qipf_fit_defaults()};
+    flags.settings.sigma = default_sigma;
+    array signal = {0};
+    qipf_model *model = NULL;
+    qipf_status status = parse_flags(arguments, &flags, error);
+    if (status == QIPF_OK) {
+        status = load_column(flags.signal, "signal", &signal, error);
+    }
+    if (status == QIPF_OK) {
+        /* Standard output is for the results, and scoring warns of samples that fail. */
+        qipf_fit_listener listener = {.progress = show_fit_progress};
+        status = qipf_fit(&(qipf_fit_data){.signal = signal.matrix}, &flags.settings, &listener,
+                          &model, error);
+    }
+    if (status == QIPF_OK) {
+        status = decompose(&flags, model, &signal.matrix, error);
+    }
+    qipf_model_release(model);
+    array_free(&signal);
+    return status;
+}

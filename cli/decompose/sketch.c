@@ -1,0 +1,85 @@
+#include "sketch.h"
+
+#include "results.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static const extent empty = {NAN, NAN};
+
+void extent_add(extent *range, double value) {
+    if (isfinite(value)) {
+        range->low = fmin(range->low, value);
+        range->high = fmax(range->high, value);
+    }
+}
+
+sketch *sketch_new(const qipf_info *info, const qipf_matrix *signal) {
+    sketch *drawn = calloc(1, sizeof *drawn);
+    if (!drawn) {
+        return NULL;
+    }
+    drawn->info = info;
+    drawn->signal = signal;
+    drawn->values = empty;
+    for (time_bin *bin = drawn->times; bin < drawn->times + TIME_BINS; bin++) {
+        bin->value = bin->uncertainty = empty;
+        for (size_t k = 0; k < info->modes; k++) {
+            bin->modes[k] = empty;
+        }
+    }
+    for (size_t sample = 0; sample < signal->rows; sample++) {
+        double value = 0;
+        qipf_matrix_row(signal, sample, &value);
+        extent_add(&drawn->values, value);
+    }
+    return drawn;
+}
+
+size_t sketch_bins(const sketch *drawn, size_t most) {
+    return drawn->signal->rows < most ? drawn->signal->rows : most;
+}
+
+static size_t bin_of(const sketch *drawn, size_t sample, size_t most) {
+    return sample * sketch_bins(drawn, most) / drawn->signal->rows;
+}
+
+static void keep_if_unusual(sketch *drawn, unusual_sample candidate) {
+    for (size_t i = 0; i < drawn->unusual_count; i++) {
+        if (candidate.log_density < drawn->unusual[i].log_density) {
+            unusual_sample displaced = drawn->unusual[i];
+            drawn->unusual[i] = candidate;
+            candidate = displaced;
+        }
+    }
+    if (drawn->unusual_count < MOST_UNUSUAL) {
+        drawn->unusual[drawn->unusual_count++] = candidate;
+    }
+}
+
+void sketch_add(sketch *drawn, size_t sample, const qipf_result *result) {
+    double value = 0;
+    qipf_matrix_row(drawn->signal, sample, &value);
+    time_bin *bin = &drawn->times[bin_of(drawn, sample, TIME_BINS)];
+    extent_add(&bin->value, value);
+    if (result->status != QIPF_ROW_OK) {
+        return;
+    }
+    size_t dominant = dominant_mode(result, drawn->info->modes);
+    drawn->scored++;
+    drawn->flagged += result->flagged;
+    drawn->dominated[dominant - 1]++;
+    drawn->dominated_in_time[bin_of(drawn, sample, DOMINANCE_BINS)][dominant - 1]++;
+    double share = (value - drawn->values.low) / (drawn->values.high - drawn->values.low);
+    size_t level = (size_t)fmin(share * LEVEL_BINS, LEVEL_BINS - 1);
+    drawn->level_counts[level]++;
+    for (size_t k = 0; k < drawn->info->modes; k++) {
+        extent_add(&bin->modes[k], result->modes[k]);
+        drawn->level_sums[level][k] += result->modes[k];
+    }
+    if (result->fields & QIPF_FIELD_UNCERTAINTY) {
+        extent_add(&bin->uncertainty, result->uncertainty);
+        keep_if_unusual(drawn, (unusual_sample){sample, value, result->log_density,
+                                                result->uncertainty, dominant});
+    }
+}

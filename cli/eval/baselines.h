@@ -1,0 +1,23 @@
+/* What a classifier says of its own confidence. It needs no model, since some never read the
+ * outputs. */
+#ifndef QIPF_CLI_BASELINES_H
+#define QIPF_CLI_BASELINES_H
+
+#include "qipf.h"
+
+typedef struct {
+    size_t prediction;
+    double doubt; /* 1 less the probability of the prediction */
+    double entropy;
+    double max_logit; /* negated, like the energy, so that higher is less trustworthy */
+    double energy;
+} baselines;
+
+qipf_output_kind recognise_output_kind(const qipf_matrix *outputs, double *scratch);
+
+/* `values` gets a log-probability for each class, and has room for at least two. A negative
+ * `prediction` means the likeliest class. What the outputs cannot give is NaN. */
+baselines baselines_of(const qipf_matrix *outputs, size_t row, qipf_output_kind kind,
+                       int32_t prediction, double *values);
+
+#endif

@@ -1,0 +1,204 @@
+#include "commands.h"
+
+#include "classes.h"
+#include "console.h"
+#include "error.h"
+#include "findings.h"
+#include "options.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    const char *model;
+    row_sources test;
+    row_sources unfamiliar;
+    const char *labels;
+    const char *classes;
+    const char *report;
+    bool as_json;
+} eval_flags;
+
+typedef struct {
+    qipf_model *model;
+    char name[MODEL_NAME_BYTES];
+    loaded_rows test;
+    loaded_rows unfamiliar;
+    label_set labels;
+    word_list given_names;
+    qipf_names class_names;
+} eval_inputs;
+
+static qipf_status parse_flags(char **arguments, eval_flags *flags, qipf_error *error) {
+    const option options[] = {
+        {OPTION_HEADING, .name = "Test rows, which neither the network nor the model has seen"},
+        {OPTION_TEXT, "--outputs", "F", &flags->test.outputs, .help = "The network's outputs"},
+        {OPTION_TEXT, "--activations", "F", &flags->test.activations,
+         .help = "Its activations on the same rows"},
+        {OPTION_TEXT, "--labels", "F", &flags->labels,
+         .help = "Class numbers, one-hot rows, class names or regression targets"},
+        {OPTION_TEXT, "--classes", "F", &flags->classes,
+         .help = "Class names, if the model holds none"},
+        {OPTION_TEXT, "--recorded", "DIR", &flags->test.recorded,
+         .help = "Rows from `qipfd --record`; --labels is then a table of id, row, label"},
+        {OPTION_COUNT, "--newest", "N", &flags->test.newest,
+         .help = "Use only the latest N recorded rows"},
+        {OPTION_HEADING, .name = "Unfamiliar rows, such as another data set"},
+        {OPTION_TEXT, "--ood-outputs", "F", &flags->unfamiliar.outputs,
+         .help = "The network's outputs on them"},
+        {OPTION_TEXT, "--ood-activations", "F", &flags->unfamiliar.activations,
+         .help = "Its activations on them"},
+        {OPTION_HEADING, .name = "Results"},
+        {OPTION_TEXT, "--report", "FILE.html", &flags->report,
+         .help = "Also write one self-contained page with plots"},
+        {OPTION_SWITCH, "--json", NULL, &flags->as_json,
+         .help = "Print JSON in place of the tables"},
+        {0}};
+    const command_syntax syntax = {
+        .usage = "qipf eval MODEL --outputs F [--activations F] [--labels F] [flags]",
+        .about = "Measures how well a model finds errors and unfamiliar input, beside max-softmax, "
+                 "entropy,\nmax-logit, energy and the paper's statistics of the modes.",
+        .examples = "  qipf eval shop.qipf --outputs logits.npy --activations hidden.npy --labels "
+                    "y.npy\n"
+                    "  qipf eval shop.qipf --outputs test.npz --labels test.npz --ood-outputs "
+                    "other.npz --report shop.html\n"
+                    "  qipf eval shop.qipf --recorded record --labels labels.csv --json | jq "
+                    ".scores.uncertainty\n",
+        .operand_name = "MODEL",
+        .operand = &flags->model,
+        .options = options};
+    qipf_status status = parse_options(&syntax, arguments, error);
+    if (status == QIPF_OK && !flags->test.outputs && !flags->test.activations &&
+        !flags->test.recorded) {
+        return QIPF_FAIL(
+            error, QIPF_BAD_USAGE,
+            "there is nothing to evaluate: give --outputs, --activations or --recorded");
+    }
+    const char *inputs[] = {flags->model,  flags->test.outputs,       flags->test.activations,
+                            flags->labels, flags->unfamiliar.outputs, flags->unfamiliar.activations,
+                            flags->classes};
+    return status == QIPF_OK && flags->report
+               ? check_destination(flags->report, inputs, sizeof inputs / sizeof *inputs, error)
+               : status;
+}
+
+/* A model may ignore the outputs, but the baselines do not. */
+static qipf_status check_same_width(const qipf_matrix *outputs, const qipf_matrix *test_outputs,
+                                    qipf_error *error) {
+    if (outputs->data && test_outputs->data && outputs->columns != test_outputs->columns) {
+        return QIPF_FAIL(error, QIPF_BAD_INPUT,
+                         "the outputs have %zu columns, but those of the test rows %zu",
+                         outputs->columns, test_outputs->columns);
+    }
+    return QIPF_OK;
+}
+
+static qipf_status load_truth(const eval_flags *flags, eval_inputs *inputs, qipf_error *error) {
+    const qipf_info *info = qipf_model_info(inputs->model);
+    const qipf_matrix *outputs = &inputs->test.rows.outputs;
+    bool knows_task = info->output_width && !info->either_array;
+    inputs->labels.task = knows_task ? info->task : QIPF_TASK_AUTO;
+    inputs->class_names = info->class_names;
+    if (flags->labels && !outputs->data) {
+        return QIPF_FAIL(error, QIPF_BAD_USAGE,
+                         "--labels needs the network's outputs, to tell which rows are wrong");
+    }
+    qipf_status status = QIPF_OK;
+    if (flags->classes) {
+        status =
+            load_class_names(flags->classes, class_count_of(outputs), &inputs->given_names, error);
+        inputs->class_names = word_list_names(&inputs->given_names);
+    }
+    if (status == QIPF_OK && flags->labels) {
+        status = load_labels(flags->labels, &inputs->test, inputs->labels.task, inputs->class_names,
+                             &inputs->labels, error);
+    }
+    if (inputs->labels.sorted_names.count) {
+        inputs->class_names = word_list_names(&inputs->labels.sorted_names);
+    }
+    return status;
+}
+
+static qipf_status load_inputs(const eval_flags *flags, eval_inputs *inputs, qipf_error *error) {
+    model_name_of(flags->model, inputs->name);
+    qipf_status status = load_model(flags->model, &inputs->model, error);
+    if (status == QIPF_OK && qipf_model_info(inputs->model)->recipe == QIPF_RECIPE_SIGNAL) {
+        return QIPF_FAIL(error, QIPF_BAD_USAGE,
+                         "%s is a signal model; use `qipf score --signal` or `qipf decompose`",
+                         flags->model);
+    }
+    if (status == QIPF_OK) {
+        status =
+            load_rows_for_model(&flags->test, inputs->model, inputs->name, &inputs->test, error);
+    }
+    if (status == QIPF_OK && (flags->unfamiliar.outputs || flags->unfamiliar.activations)) {
+        loaded_rows *loaded = &inputs->unfamiliar;
+        status = load_rows_for_model(&flags->unfamiliar, inputs->model, NULL, loaded, error);
+        if (status == QIPF_OK) {
+            status = check_same_width(&loaded->rows.outputs, &inputs->test.rows.outputs, error);
+        }
+        blame(status, "the unfamiliar rows (--ood-outputs, --ood-activations)", error);
+    }
+    return status == QIPF_OK ? load_truth(flags, inputs, error) : status;
+}
+
+static void print_findings(const trial *run, json_t *findings, const char *name) {
+    printf("Model ");
+    print_plainly(stdout, name);
+    printf(", revision %s: %zu test rows (%zu labelled), %zu unfamiliar rows.\n",
+           run->info->revision, run->test_rows, run->labelled, run->rows - run->test_rows);
+    for (findings_table which = 0; which < TABLE_COUNT; which++) {
+        json_table table = table_of_findings(run, findings, which);
+        print_table(&table);
+    }
+    putchar('\n');
+    const json_t *sentences = json_object_get(findings, "summary");
+    for (size_t i = 0; i < json_array_size(sentences); i++) {
+        puts(json_string_value(json_array_get(sentences, i)));
+    }
+}
+
+static qipf_status present(const eval_flags *flags, const trial *run, const char *name,
+                           qipf_error *error) {
+    json_t *findings = findings_of(run, name);
+    if (!findings) {
+        return QIPF_OUT_OF_MEMORY(error);
+    }
+    /* The report comes first, so that it is written even if nothing reads to the end of a pipe. */
+    qipf_status status =
+        flags->report ? write_eval_report(flags->report, run, findings, error) : QIPF_OK;
+    if (flags->as_json) {
+        json_dumpf(findings, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
+        putchar('\n');
+    } else {
+        print_findings(run, findings, name);
+    }
+    if (status == QIPF_OK && flags->report && !flags->as_json) {
+        print_note("Wrote %s.", flags->report);
+    }
+    json_decref(findings);
+    return status;
+}
+
+qipf_status eval_command(char **arguments, qipf_error *error) {
+    eval_flags flags = {.unfamiliar.unfamiliar = true};
+    eval_inputs inputs = {0};
+    trial run = {0};
+    qipf_status status = parse_flags(arguments, &flags, error);
+    if (status == QIPF_OK) {
+        status = load_inputs(&flags, &inputs, error);
+    }
+    if (status == QIPF_OK) {
+        status = trial_run(inputs.model, &inputs.test.rows, &inputs.labels, inputs.class_names,
+                           &inputs.unfamiliar.rows, &run, error);
+    }
+    if (status == QIPF_OK) {
+        status = present(&flags, &run, inputs.name, error);
+    }
+    trial_free(&run);
+    loaded_rows_free(&inputs.test);
+    loaded_rows_free(&inputs.unfamiliar);
+    label_set_free(&inputs.labels);
+    word_list_free(&inputs.given_names);
+    qipf_model_release(inputs.model);
+    return status;
+}

@@ -1,0 +1,27 @@
+/* A trial's measures as the object that `qipf eval --json` prints, and what is made from that. */
+#ifndef QIPF_CLI_FINDINGS_H
+#define QIPF_CLI_FINDINGS_H
+
+#include "report/tables.h"
+#include "trial.h"
+
+/* Whatever the rows cannot show is absent. NULL if memory ran out. */
+json_t *findings_of(const trial *run, const char *model_name);
+
+/* What the measures mean, as a list of sentences. */
+json_t *summarise_findings(const trial *run, const json_t *findings);
+
+typedef enum {
+    TABLE_ERRORS,
+    TABLE_NOVELTY,
+    TABLE_THRESHOLDS,
+    TABLE_INTERVALS,
+    TABLE_CLASSES,
+    TABLE_COUNT
+} findings_table;
+json_table table_of_findings(const trial *run, json_t *findings, findings_table which);
+
+qipf_status write_eval_report(const char *path, const trial *run, json_t *findings,
+                              qipf_error *error);
+
+#endif

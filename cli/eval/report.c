@@ -1,0 +1,330 @@
+/* The page of `qipf eval --report`. */
+#include "findings.h"
+
+#include "report/chart.h"
+#include "report/page.h"
+
+#include <math.h>
+
+enum { CURVE_POINTS = 400, HISTOGRAM_BINS = 20, NOTE_BYTES = 256 };
+
+static const char *const score_styles[SCORE_COUNT] = {
+    "c0", "c2", "c3", "c2", "c1", "c4 thin", "c6 thin", "c5 thin", "c8 thin", "c9 thin"};
+
+typedef struct {
+    FILE *page;
+    const trial *run;
+    json_t *findings;
+} report;
+
+static double measure_of(const report *job, score_kind score, const char *measure) {
+    return number_at(json_object_get(member_at(job->findings, "scores"), score_names[score]),
+                     measure);
+}
+
+static void add_to_legend(const report *job, chart *plot, score_kind score, const char *measure,
+                          number_format format) {
+    char figure[CELL_BYTES];
+    char name[2 * CELL_BYTES];
+    snprintf(name, sizeof name, "%s %s", score_names[score],
+             format_number(measure_of(job, score, measure), format, figure));
+    chart_legend(plot, score_styles[score], name);
+}
+
+static void draw_roc_curve(const chart *plot, const ranking *ranked) {
+    double negatives = (double)ranked->count - ranked->total;
+    double caught = 0;
+    double drawn = 0;
+    chart_point(plot, 0, 0);
+    for (size_t flagged = 1; flagged <= ranked->count; flagged++) {
+        caught += ranked->rows[ranked->count - flagged].outcome;
+        double x = ((double)flagged - caught) / negatives;
+        double y = caught / ranked->total;
+        if (x + y >= drawn + 2.0 / CURVE_POINTS || flagged == ranked->count) {
+            chart_point(plot, x, y);
+            drawn = x + y;
+        }
+    }
+}
+
+static void draw_risk_curve(const chart *plot, const ranking *ranked) {
+    size_t stride = ranked->count / CURVE_POINTS + 1;
+    double loss = 0;
+    for (size_t kept = 1; kept <= ranked->count; kept++) {
+        loss += ranked->rows[kept - 1].outcome;
+        /* The mean of the first few rows is noise. */
+        if (kept * 50 >= ranked->count && (ranked->count - kept) % stride == 0) {
+            chart_point(plot, (double)kept / (double)ranked->count, loss / (double)kept);
+        }
+    }
+}
+
+/* A curve for each score that has `measure`, with the model's own drawn last, on top. */
+static void draw_curves(const report *job, chart *plot, outcome_kind outcome, const char *measure,
+                        void (*draw)(const chart *, const ranking *)) {
+    for (score_kind score = 0; score < SCORE_COUNT; score++) {
+        if (!isnan(measure_of(job, score, measure))) {
+            add_to_legend(job, plot, score, measure,
+                          outcome == OUTCOME_LOSS ? FORMAT_DIGITS : FORMAT_FRACTION);
+        }
+        score_kind drawn = SCORE_COUNT - 1 - score;
+        if (!isnan(measure_of(job, drawn, measure))) {
+            ranking ranked = trial_rank(job->run, drawn, outcome);
+            chart_begin_line(plot, score_styles[drawn]);
+            draw(plot, &ranked);
+            chart_end_line(plot);
+        }
+    }
+    chart_close(plot);
+    close_card(job->page);
+}
+
+static void write_roc(const report *job, outcome_kind outcome) {
+    bool errors = outcome == OUTCOME_WRONG;
+    const char *measure = errors ? "error_auroc" : "novelty_auroc";
+    if (isnan(measure_of(job, SCORE_UNCERTAINTY, measure))) {
+        return;
+    }
+    const char *title = !errors                ? "ROC: unfamiliar input"
+                        : job->run->regression ? "ROC: the worst tenth of the errors"
+                                               : "ROC: wrong predictions";
+    open_card(job->page, "half", title,
+              "Nearer the top left is better. The legend gives the AUROC.");
+    chart plot = {
+        job->page,
+        CHART_HALF,
+        330,
+        {errors ? "other rows flagged" : "test rows flagged", 0, 1, .percent = true},
+        .y = {errors ? "errors caught" : "unfamiliar rows caught", 0, 1, .percent = true}};
+    chart_open(&plot, title);
+    chart_guide(&plot, 0, 0, 1, 1);
+    draw_curves(job, &plot, outcome, measure, draw_roc_curve);
+}
+
+static void write_risk_coverage(const report *job) {
+    const trial *run = job->run;
+    double risk = trial_rank(run, SCORE_UNCERTAINTY, OUTCOME_LOSS).total / (double)run->labelled;
+    if (!(risk > 0)) {
+        return;
+    }
+    open_card(job->page, "half", "Risk and coverage",
+              "The error left if only the most trusted rows are answered. Lower is better.");
+    chart plot = {job->page,
+                  CHART_HALF,
+                  330,
+                  {"rows answered", 0, 1, .percent = true},
+                  .y = {run->regression ? "mean error among them" : "wrong among them", 0,
+                        run->regression ? 1.3 * risk : fmin(1.3 * risk, 1),
+                        .percent = !run->regression}};
+    chart_open(&plot, "Risk against coverage");
+    chart_guide(&plot, 0, risk, 1, risk);
+    draw_curves(job, &plot, OUTCOME_LOSS, "risk_coverage_area", draw_risk_curve);
+}
+
+static void draw_reliability(const chart *plot, const char *style, const calibration_bin *bins) {
+    chart_begin_line(plot, style);
+    for (size_t i = 0; i < CALIBRATION_BINS; i++) {
+        chart_point(plot, bins[i].predicted, bins[i].observed);
+    }
+    chart_end_line(plot);
+    for (size_t i = 0; i < CALIBRATION_BINS; i++) {
+        char hint[NOTE_BYTES];
+        snprintf(hint, sizeof hint, "%zu rows: %.1f%% predicted, %.1f%% wrong", bins[i].rows,
+                 100 * bins[i].predicted, 100 * bins[i].observed);
+        chart_dot(plot, style, bins[i].predicted, bins[i].observed, hint);
+    }
+}
+
+static void write_reliability(const report *job) {
+    static const score_kind scores[] = {SCORE_MAX_SOFTMAX, SCORE_ERROR_PROBABILITY};
+    if (isnan(measure_of(job, SCORE_MAX_SOFTMAX, "calibration_error"))) {
+        return;
+    }
+    calibration_bin bins[2][CALIBRATION_BINS];
+    double top = 0.01;
+    for (size_t i = 0; i < 2; i++) {
+        ranking ranked = trial_rank(job->run, scores[i], OUTCOME_WRONG);
+        measure_calibration(&ranked, bins[i]);
+        for (size_t bin = 0; bin < CALIBRATION_BINS; bin++) {
+            top = fmax(top, fmax(bins[i][bin].predicted, bins[i][bin].observed));
+        }
+    }
+    top = fmin(1.1 * top, 1);
+    open_card(job->page, "half", "Reliability",
+              "On the diagonal, the stated chance is right. The legend gives the mean gap.");
+    chart plot = {job->page,
+                  CHART_HALF,
+                  330,
+                  {"stated chance of error", 0, top, .percent = true},
+                  .y = {"share that is wrong", 0, top, .percent = true}};
+    chart_open(&plot, "Observed against predicted error");
+    chart_guide(&plot, 0, 0, top, top);
+    for (size_t i = 0; i < 2; i++) {
+        if (bins[i][0].rows) {
+            draw_reliability(&plot, score_styles[scores[i]], bins[i]);
+            add_to_legend(job, &plot, scores[i], "calibration_error", FORMAT_FRACTION);
+        }
+    }
+    chart_close(&plot);
+    close_card(job->page);
+}
+
+enum { GROUP_RIGHT, GROUP_WRONG, GROUP_UNFAMILIAR, GROUP_COUNT };
+
+typedef struct {
+    double rows[GROUP_COUNT];
+    double counts[GROUP_COUNT][HISTOGRAM_BINS];
+    size_t groups; /* that have rows */
+    double tallest;
+} histogram;
+
+static histogram histogram_of(const trial *run, score_kind score) {
+    histogram found = {0};
+    for (size_t row = 0; row < run->rows; row++) {
+        double value = run->scores[score][row];
+        double wrong = run->outcomes[OUTCOME_WRONG][row];
+        bool unfamiliar = row >= run->test_rows;
+        if (!isnan(value) && (unfamiliar || !run->labelled || !isnan(wrong))) {
+            size_t group = unfamiliar ? GROUP_UNFAMILIAR : wrong == 1 ? GROUP_WRONG : GROUP_RIGHT;
+            found.counts[group][(size_t)fmin(value * HISTOGRAM_BINS, HISTOGRAM_BINS - 1)]++;
+            found.groups += found.rows[group]++ == 0;
+        }
+    }
+    for (size_t group = 0; group < GROUP_COUNT; group++) {
+        for (size_t bin = 0; bin < HISTOGRAM_BINS; bin++) {
+            found.tallest = fmax(found.tallest, found.counts[group][bin] / found.rows[group]);
+        }
+    }
+    return found;
+}
+
+static void write_histogram(const report *job, score_kind score, const char *title,
+                            const char *note) {
+    static const char *const styles[GROUP_COUNT] = {"c0", "c1", "c3"};
+    const trial *run = job->run;
+    const char *names[GROUP_COUNT] = {!run->labelled    ? "test"
+                                      : run->regression ? "the rest"
+                                                        : "right",
+                                      run->regression ? "worst tenth" : "wrong", "unfamiliar"};
+    histogram found = histogram_of(run, score);
+    if (found.groups == 0) {
+        return;
+    }
+    open_card(job->page, "half", title, note);
+    chart plot = {job->page,
+                  CHART_HALF,
+                  220,
+                  {NULL, 0, .high = 1},
+                  .y = {"share of the group", 0, fmin(1.05 * found.tallest, 1), .percent = true}};
+    chart_open(&plot, title);
+    double width = 0.86 / HISTOGRAM_BINS / (double)found.groups;
+    double offset = 0.07 / HISTOGRAM_BINS;
+    for (size_t group = 0; group < GROUP_COUNT; group++) {
+        if (found.rows[group] == 0) {
+            continue;
+        }
+        char text[NOTE_BYTES];
+        for (size_t bin = 0; bin < HISTOGRAM_BINS; bin++) {
+            double left = (double)bin / HISTOGRAM_BINS + offset;
+            snprintf(text, sizeof text, "%s: %.0f rows", names[group], found.counts[group][bin]);
+            chart_box(&plot, styles[group], left, 0, left + width,
+                      found.counts[group][bin] / found.rows[group], text);
+        }
+        snprintf(text, sizeof text, "%s (%.0f)", names[group], found.rows[group]);
+        chart_legend(&plot, styles[group], text);
+        offset += width;
+    }
+    if (score == SCORE_UNCERTAINTY) {
+        chart_guide(&plot, 1 - run->info->flag_rate, 0, 1 - run->info->flag_rate, 1);
+    }
+    chart_close(&plot);
+    close_card(job->page);
+}
+
+/* A figure beside the one that it should be compared with, if the findings have it. */
+static void write_headline(const report *job, const char *title, const char *path,
+                           number_format format, const char *rival, const char *rival_path) {
+    char figure[CELL_BYTES];
+    char note[NOTE_BYTES] = "";
+    if (member_at(job->findings, rival_path)) {
+        snprintf(note, sizeof note, "%s %s", rival,
+                 format_number(number_at(job->findings, rival_path), format, figure));
+    }
+    if (member_at(job->findings, path)) {
+        write_tile(job->page, title, format_number(number_at(job->findings, path), format, figure),
+                   note);
+    }
+}
+
+static void write_overview(const report *job) {
+    bool calibrated = job->run->info->fields & QIPF_FIELD_ERROR_PROBABILITY;
+    fputs(OPEN_TILES, job->page);
+    write_headline(job, "Error AUROC",
+                   calibrated ? "scores.error_probability.error_auroc"
+                              : "scores.uncertainty.error_auroc",
+                   FORMAT_FRACTION, "max-softmax", "scores.max_softmax.error_auroc");
+    write_headline(job, "Novelty AUROC", "scores.novelty.novelty_auroc", FORMAT_FRACTION,
+                   "max-softmax", "scores.max_softmax.novelty_auroc");
+    write_headline(job, "Calibration error", "scores.error_probability.calibration_error",
+                   FORMAT_FRACTION, "max-softmax", "scores.max_softmax.calibration_error");
+    write_headline(job, "Coverage", "sets.coverage", FORMAT_PERCENT, "asked",
+                   "sets.asked_coverage");
+    if (job->run->info->output_width == 1) {
+        write_headline(job, "Coverage", "intervals.outputs.0.coverage", FORMAT_PERCENT, "asked",
+                       "intervals.asked_coverage");
+        write_headline(job, "Interval score", "intervals.outputs.0.interval_score", FORMAT_DIGITS,
+                       "constant width", "intervals.outputs.0.constant_width.interval_score");
+    }
+    write_headline(job, "Flagged", "flagged_share", FORMAT_PERCENT, "flag rate", "flag_rate");
+    fputs(CLOSE_TILES, job->page);
+
+    open_card(job->page, "full", "In short", NULL);
+    const json_t *sentences = member_at(job->findings, "summary");
+    fputs("<ul>", job->page);
+    for (size_t i = 0; i < json_array_size(sentences); i++) {
+        fputs("<li>", job->page);
+        write_sentence(job->page, json_string_value(json_array_get(sentences, i)));
+        fputs("</li>", job->page);
+    }
+    fputs("</ul>", job->page);
+    close_card(job->page);
+}
+
+static void write_tables(const report *job) {
+    for (findings_table which = 0; which < TABLE_COUNT; which++) {
+        json_table table = table_of_findings(job->run, job->findings, which);
+        write_table(job->page, &table);
+    }
+}
+
+qipf_status write_eval_report(const char *path, const trial *run, json_t *findings,
+                              qipf_error *error) {
+    char details[NOTE_BYTES];
+    snprintf(
+        details, sizeof details,
+        "Recipe %s, revision %s. %zu test rows (%zu labelled, %zu %s) and %zu unfamiliar rows.",
+        qipf_recipe_names[run->info->recipe], run->info->revision, run->test_rows, run->labelled,
+        run->wrong, run->regression ? "in the worst tenth" : "wrong", run->rows - run->test_rows);
+    const char *name = json_string_value(member_at(findings, "model"));
+    report job = {.run = run, .findings = findings};
+    qipf_status status =
+        open_page(path, "qipf evaluation", name ? name : "Model", details, &job.page, error);
+    if (status != QIPF_OK) {
+        return status;
+    }
+    write_overview(&job);
+    write_roc(&job, OUTCOME_WRONG);
+    write_roc(&job, OUTCOME_UNFAMILIAR);
+    write_risk_coverage(&job);
+    write_reliability(&job);
+    write_histogram(&job, SCORE_UNCERTAINTY, "Histogram of uncertainty",
+                    "Rows to the right of the dashed line are flagged.");
+    write_histogram(&job, SCORE_NOVELTY, "Histogram of novelty",
+                    "Flat for rows like those that the model was fitted on.");
+    write_histogram(&job, SCORE_ERROR_PROBABILITY, "Histogram of error_probability",
+                    "The model's chance that a prediction is wrong.");
+    write_histogram(&job, SCORE_MAX_SOFTMAX, "Histogram of 1 - max-softmax",
+                    "The network's own chance that it is wrong.");
+    write_tables(&job);
+    return close_page(path, job.page, error);
+}

@@ -1,0 +1,131 @@
+/* The measures in plain words. */
+#include "findings.h"
+
+#include <math.h>
+
+enum { FEW_ERRORS = 30 };
+
+#define SAY(...) json_array_append_new(sentences, json_sprintf(__VA_ARGS__))
+
+static void judge_errors(const trial *run, const json_t *scores, json_t *sentences) {
+    const char *name =
+        json_object_get(scores, "error_probability") ? "error_probability" : "uncertainty";
+    const json_t *own = json_object_get(scores, name);
+    double auroc = number_at(own, "error_auroc");
+    double low = number_at(own, "gain_over_max_softmax_interval.0");
+    double high = number_at(own, "gain_over_max_softmax_interval.1");
+    if (isnan(auroc)) {
+        SAY("%s of the %zu labelled rows are %s, so error detection cannot be measured.",
+            run->wrong ? "All" : "None", run->labelled,
+            run->regression ? "far worse than the rest" : "wrong");
+        return;
+    }
+    if (isnan(low)) {
+        SAY("`%s` finds %s with an AUROC of %.3f.", name,
+            run->regression ? "the worst tenth of the errors" : "wrong predictions", auroc);
+    } else {
+        SAY("`%s` finds wrong predictions %s max-softmax: AUROC %.3f against %.3f (the difference "
+            "is %+.3f to %+.3f, with 95%% confidence).",
+            name,
+            low > 0    ? "better than"
+            : high < 0 ? "worse than"
+                       : "about as well as",
+            auroc, number_at(scores, "max_softmax.error_auroc"), low, high);
+    }
+    if (number_at(scores, "uncertainty.error_auroc_interval.1") < 0.5) {
+        SAY("`uncertainty` ranks errors backwards here. Fit the reference recipe with --labels.");
+    } else if (high < 0 && !(run->info->fields & QIPF_FIELD_ERROR_PROBABILITY)) {
+        SAY("This model was fitted without labels. To find errors, fit it with --labels.");
+    }
+    if (run->wrong < FEW_ERRORS) {
+        SAY("With only %zu errors these figures are rough; bring more labelled rows.", run->wrong);
+    }
+}
+
+static void judge_flag_rate(const trial *run, const json_t *findings, json_t *sentences) {
+    double asked = run->info->flag_rate;
+    double share = number_at(findings, "flagged_share");
+    double samples = 1 / (double)run->scored[0] + 1 / (double)run->info->calibration_rows;
+    bool by_chance = fabs(share - asked) <= 3 * sqrt(asked * (1 - asked) * samples);
+    SAY("%.1f%% of the test rows are flagged at a flag rate of %g%%, which is %s.", 100 * share,
+        100 * asked,
+        by_chance       ? "within sampling error"
+        : share > asked ? "too many: they differ from the rows that the model was fitted on"
+                        : "too few: if the model was fitted on these rows, every figure here "
+                          "flatters it");
+}
+
+static void judge_novelty(const json_t *findings, json_t *sentences) {
+    double own = number_at(findings, "scores.novelty.novelty_auroc");
+    double rival = number_at(findings, "scores.max_softmax.novelty_auroc");
+    char beside[48] = "";
+    if (!isnan(rival)) {
+        snprintf(beside, sizeof beside, ", against %.3f for max-softmax", rival);
+    }
+    SAY("%.1f%% of the unfamiliar rows are flagged. `%s` tells them from the test rows with an "
+        "AUROC of %.3f%s.",
+        100 * number_at(findings, "ood_flagged_share"), isnan(own) ? "uncertainty" : "novelty",
+        isnan(own) ? number_at(findings, "scores.uncertainty.novelty_auroc") : own, beside);
+}
+
+static void judge_sets(const json_t *sets, json_t *sentences) {
+    SAY("Prediction sets hold the true class for %.1f%% of rows (%g%% was asked), with %.2f "
+        "classes "
+        "on average; softmax sets need %.2f for that.",
+        100 * number_at(sets, "coverage"), 100 * number_at(sets, "asked_coverage"),
+        number_at(sets, "mean_size"), number_at(sets, "softmax_mean_size"));
+}
+
+static void judge_intervals(const trial *run, json_t *sentences) {
+    double rows = 0;
+    double covered = 0;
+    double ratio = 0;
+    double outputs = 0;
+    for (size_t i = 0; i < run->info->output_width; i++) {
+        rows += run->tallies[i].rows;
+        covered += run->tallies[i].covered;
+        if (run->constant_tallies[i].interval_score > 0) {
+            ratio += run->tallies[i].interval_score / run->constant_tallies[i].interval_score;
+            outputs++;
+        }
+    }
+    SAY("Intervals hold the target %.1f%% of the time (%g%% was asked).", 100 * covered / rows,
+        100 * run->info->coverage);
+    if (outputs > 0) {
+        SAY("Their interval score is %.3f times that of intervals of one width; lower is better.",
+            ratio / outputs);
+    }
+}
+
+json_t *summarise_findings(const trial *run, const json_t *findings) {
+    json_t *sentences = json_array();
+    if (run->labelled) {
+        judge_errors(run, json_object_get(findings, "scores"), sentences);
+    }
+    judge_flag_rate(run, findings, sentences);
+    if (run->scored[1]) {
+        judge_novelty(findings, sentences);
+    }
+    if (json_object_get(findings, "sets")) {
+        judge_sets(json_object_get(findings, "sets"), sentences);
+    }
+    if (json_object_get(findings, "intervals")) {
+        judge_intervals(run, sentences);
+    }
+    size_t failed = run->rows - run->scored[0] - run->scored[1];
+    if (failed) {
+        SAY("%zu rows could not be scored, and are left out of every figure.", failed);
+    }
+    if (run->output_kind > QIPF_KIND_LOGITS) {
+        SAY("Max-logit and energy are left out: they need logits, and these outputs are %s.",
+            qipf_output_kind_names[run->output_kind]);
+    }
+    if (!run->labelled) {
+        SAY("Give --labels to measure how well errors are found.");
+    }
+    if (!run->scored[1]) {
+        SAY("Give --ood-outputs or --ood-activations to measure how well unfamiliar input is "
+            "found.");
+    }
+    return sentences;
+}

@@ -1,0 +1,287 @@
+#include "trial.h"
+
+#include "baselines.h"
+#include "classes.h"
+#include "error.h"
+#include "scoring.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+const char *const score_names[SCORE_COUNT] = {
+    "uncertainty", "error_probability", "novelty", "interval_width", "max_softmax",
+    "entropy",     "max_logit",         "energy",  "mode_mean",      "mode_std"};
+
+typedef struct {
+    trial *run;
+    const qipf_matrix *outputs;
+    const label_set *labels; /* NULL while the unfamiliar rows are scored */
+    double *values;          /* one row of outputs */
+    double *units;           /* of each regression output's error */
+    double *predictions;     /* for each test row */
+    double *surprises;       /* −log p of the true class, where the prediction is wrong */
+} observer;
+
+static void tally_interval(coverage_tally *tally, double low, double high, double target,
+                           double coverage) {
+    tally->rows++;
+    tally->covered += low <= target && target <= high;
+    tally->size += high - low;
+    tally->interval_score += measure_interval_score(low, high, target, coverage);
+}
+
+/* Returns the row's loss. */
+static double observe_regression(const observer *job, size_t row, const qipf_result *result) {
+    const qipf_info *info = job->run->info;
+    size_t columns = job->outputs->columns;
+    const double *targets = job->labels->storage + row * columns;
+    double loss = 0;
+    double known = 0;
+    qipf_matrix_row(job->outputs, row, job->values);
+    for (size_t i = 0; i < columns; i++) {
+        double output = job->values[i];
+        if (!isfinite(targets[i] - output)) {
+            continue;
+        }
+        loss += fabs(targets[i] - output) / job->units[i];
+        known++;
+        if (result->fields & QIPF_FIELD_INTERVALS) {
+            double half = info->constant_half_widths[i];
+            tally_interval(&job->run->tallies[i], result->intervals[2 * i],
+                           result->intervals[2 * i + 1], targets[i], info->coverage);
+            tally_interval(&job->run->constant_tallies[i], output - half, output + half, targets[i],
+                           info->coverage);
+        }
+    }
+    return loss / known;
+}
+
+/* Returns the row's loss. `job->values` holds its log-probabilities. */
+static double observe_class(const observer *job, size_t row, const qipf_result *result,
+                            size_t prediction) {
+    if (isnan(job->labels->storage[row])) {
+        return NAN;
+    }
+    size_t label = (size_t)job->labels->storage[row];
+    job->predictions[row] = (double)prediction;
+    job->surprises[row] = label == prediction ? -INFINITY : -job->values[label];
+    if (result->fields & QIPF_FIELD_PREDICTION_SET) {
+        coverage_tally *tally = &job->run->tallies[label];
+        tally->rows++;
+        tally->covered += result->prediction_set[label];
+        for (size_t i = 0; i < job->run->info->classes; i++) {
+            tally->size += result->prediction_set[i];
+        }
+    }
+    return label != prediction;
+}
+
+/* Several outputs are compared in units of their constant-width intervals. */
+static double interval_width(const qipf_info *info, const qipf_result *result) {
+    double sum = 0;
+    for (size_t i = 0; i < info->output_width; i++) {
+        double unit = info->constant_half_widths[i];
+        sum += (result->intervals[2 * i + 1] - result->intervals[2 * i]) / (unit > 0 ? unit : 1);
+    }
+    return sum;
+}
+
+static void keep_scores(const trial *run, size_t place, const qipf_result *result) {
+    uint32_t has = result->fields;
+    run->scores[SCORE_UNCERTAINTY][place] = result->uncertainty;
+    run->scores[SCORE_MODE_MEAN][place] = result->mode_mean;
+    run->scores[SCORE_MODE_STD][place] = result->mode_std;
+    run->scores[SCORE_NOVELTY][place] = has & QIPF_FIELD_NOVELTY ? result->novelty : NAN;
+    run->scores[SCORE_ERROR_PROBABILITY][place] =
+        has & QIPF_FIELD_ERROR_PROBABILITY ? result->error_probability : NAN;
+    run->scores[SCORE_INTERVAL_WIDTH][place] =
+        has & QIPF_FIELD_INTERVALS ? interval_width(run->info, result) : NAN;
+}
+
+static qipf_status observe(void *context, size_t row, const qipf_result *result,
+                           qipf_error *error) {
+    (void)error;
+    const observer *job = context;
+    trial *run = job->run;
+    bool unfamiliar = !job->labels;
+    size_t place = unfamiliar ? run->test_rows + row : row;
+    bool classified = run->output_kind != QIPF_KIND_AUTO && job->outputs->data;
+    baselines own = {0};
+    if (classified) {
+        int32_t prediction = result->fields & QIPF_FIELD_PREDICTION ? result->prediction : -1;
+        own = baselines_of(job->outputs, row, run->output_kind, prediction, job->values);
+    }
+    if (result->status != QIPF_ROW_OK || isnan(own.doubt)) {
+        return QIPF_OK;
+    }
+    keep_scores(run, place, result);
+    if (classified) {
+        run->scores[SCORE_MAX_SOFTMAX][place] = own.doubt;
+        run->scores[SCORE_ENTROPY][place] = own.entropy;
+        run->scores[SCORE_MAX_LOGIT][place] = own.max_logit;
+        run->scores[SCORE_ENERGY][place] = own.energy;
+    }
+    run->scored[unfamiliar]++;
+    run->flagged[unfamiliar] += result->flagged;
+    run->outcomes[OUTCOME_UNFAMILIAR][place] = unfamiliar;
+    if (!unfamiliar && job->labels->storage) {
+        run->outcomes[OUTCOME_LOSS][row] = classified
+                                               ? observe_class(job, row, result, own.prediction)
+                                               : observe_regression(job, row, result);
+    }
+    return QIPF_OK;
+}
+
+/* A lone output keeps its own unit. Several are each divided by their mean absolute error. */
+static void find_units(const observer *job) {
+    size_t columns = job->outputs->columns;
+    double *counts = job->units + columns;
+    for (size_t row = 0; columns > 1 && row < job->outputs->rows; row++) {
+        qipf_matrix_row(job->outputs, row, job->values);
+        for (size_t i = 0; i < columns; i++) {
+            double miss = fabs(job->labels->storage[row * columns + i] - job->values[i]);
+            job->units[i] += isfinite(miss) ? miss : 0;
+            counts[i] += isfinite(miss) != 0;
+        }
+    }
+    for (size_t i = 0; i < columns; i++) {
+        job->units[i] = job->units[i] > 0 ? job->units[i] / counts[i] : 1;
+    }
+}
+
+static void settle_outcomes(trial *run) {
+    const double *losses = run->outcomes[OUTCOME_LOSS];
+    ranking by_loss = rank_rows(losses, losses, run->test_rows, run->order[0]);
+    run->labelled = by_loss.count;
+    double tolerated = run->regression && by_loss.count
+                           ? by_loss.rows[by_loss.count - by_loss.count / 10 - 1].score
+                           : 0;
+    for (size_t row = 0; row < run->test_rows; row++) {
+        double wrong = isnan(losses[row]) ? NAN : (double)(losses[row] > tolerated);
+        run->wrong += wrong == 1;
+        run->outcomes[OUTCOME_WRONG][row] = run->outcomes[OUTCOME_EITHER][row] = wrong;
+    }
+}
+
+/* The prediction, and each class whose probability reaches the highest threshold that covers as
+ * many rows as the model's sets did. */
+static double softmax_set_size(const observer *job) {
+    const trial *run = job->run;
+    double covered = 0;
+    for (size_t i = 0; i < run->info->classes; i++) {
+        covered += run->tallies[i].covered;
+    }
+    ranking ranked =
+        rank_rows(job->surprises, run->outcomes[OUTCOME_LOSS], run->test_rows, run->order[0]);
+    double limit = covered > 0 ? ranked.rows[(size_t)covered - 1].score : -INFINITY;
+    double size = 0;
+    for (size_t i = 0; i < ranked.count; i++) {
+        size_t row = ranked.rows[i].row;
+        baselines own = baselines_of(job->outputs, row, run->output_kind,
+                                     (int32_t)job->predictions[row], job->values);
+        for (size_t column = 0; column < run->info->classes; column++) {
+            size += column == own.prediction || -job->values[column] <= limit;
+        }
+    }
+    return size / (double)ranked.count;
+}
+
+static bool allocate(trial *run, size_t tallies) {
+    size_t columns = SCORE_COUNT + OUTCOME_COUNT + 2;
+    double *next = reallocarray(NULL, run->rows, columns * sizeof *next);
+    run->scores[0] = next;
+    run->order[0] = reallocarray(NULL, run->rows, 2 * sizeof(ranked_row));
+    run->tallies = calloc(2 * tallies, sizeof *run->tallies);
+    if (!next || !run->order[0] || !run->tallies) {
+        return false;
+    }
+    run->order[1] = run->order[0] + run->rows;
+    run->constant_tallies = run->tallies + tallies;
+    for (size_t i = 0; i < run->rows * columns; i++) {
+        next[i] = NAN;
+    }
+    for (size_t i = 0; i < SCORE_COUNT; i++, next += run->rows) {
+        run->scores[i] = next;
+    }
+    for (size_t i = 0; i < OUTCOME_COUNT; i++, next += run->rows) {
+        run->outcomes[i] = next;
+    }
+    run->placements[0] = next;
+    run->placements[1] = next + run->rows;
+    return true;
+}
+
+static qipf_output_kind kind_of_outputs(const observer *job) {
+    const qipf_matrix *outputs = job->outputs;
+    if (!outputs->data || job->run->regression) {
+        return QIPF_KIND_AUTO;
+    }
+    if (job->run->info->classes) {
+        return job->run->info->output_kind;
+    }
+    bool classifier =
+        job->labels->storage || (outputs->columns > 1 && !job->run->info->either_array);
+    return classifier ? recognise_output_kind(outputs, job->values) : QIPF_KIND_AUTO;
+}
+
+static qipf_status observe_all(qipf_model *model, observer *job, const qipf_rows *test,
+                               const qipf_rows *unfamiliar, qipf_error *error) {
+    trial *run = job->run;
+    run->output_kind = kind_of_outputs(job);
+    if (run->regression && job->labels->storage) {
+        find_units(job);
+    }
+    qipf_status status = score_each_row(model, test, 0, observe, job, error);
+    settle_outcomes(run);
+    if (status == QIPF_OK && run->labelled && (run->info->fields & QIPF_FIELD_PREDICTION_SET)) {
+        run->softmax_set_size = softmax_set_size(job);
+    }
+    job->labels = NULL;
+    job->outputs = &unfamiliar->outputs;
+    if (status == QIPF_OK) {
+        status = score_each_row(model, unfamiliar, 0, observe, job, error);
+    }
+    for (size_t row = run->test_rows; row < run->rows; row++) {
+        run->outcomes[OUTCOME_EITHER][row] = run->outcomes[OUTCOME_UNFAMILIAR][row];
+    }
+    return status;
+}
+
+qipf_status trial_run(qipf_model *model, const qipf_rows *test, const label_set *labels,
+                      qipf_names class_names, const qipf_rows *unfamiliar, trial *run,
+                      qipf_error *error) {
+    *run = (trial){.info = qipf_model_info(model),
+                   .class_names = class_names,
+                   .regression = labels->task == QIPF_TASK_REGRESSION,
+                   .test_rows = qipf_rows_count(test),
+                   .rows = qipf_rows_count(test) + qipf_rows_count(unfamiliar)};
+    size_t width = test->outputs.columns + 1;
+    double *space = calloc(3 * width + 2 * run->test_rows, sizeof *space);
+    qipf_status status = space && allocate(run, width) ? QIPF_OK : QIPF_OUT_OF_MEMORY(error);
+    if (status == QIPF_OK) {
+        observer job = {run,
+                        &test->outputs,
+                        labels,
+                        space,
+                        space + width,
+                        space + 3 * width,
+                        space + 3 * width + run->test_rows};
+        status = observe_all(model, &job, test, unfamiliar, error);
+    }
+    free(space);
+    if (status == QIPF_OK && (!run->scored[0] || (run->rows > run->test_rows && !run->scored[1]))) {
+        return QIPF_FAIL(error, QIPF_BAD_INPUT, "none of the %s rows could be scored",
+                         run->scored[0] ? "unfamiliar" : "test");
+    }
+    return status;
+}
+
+void trial_free(trial *run) {
+    free(run->scores[0]);
+    free(run->order[0]);
+    free(run->tallies);
+}
+
+ranking trial_rank(const trial *run, score_kind score, outcome_kind outcome) {
+    return rank_rows(run->scores[score], run->outcomes[outcome], run->rows, run->order[0]);
+}

@@ -1,0 +1,75 @@
+/* Test rows and unfamiliar rows, scored, beside what was true of them. */
+#ifndef QIPF_CLI_TRIAL_H
+#define QIPF_CLI_TRIAL_H
+
+#include "labels.h"
+#include "measures.h"
+
+typedef enum {
+    SCORE_UNCERTAINTY,
+    SCORE_ERROR_PROBABILITY,
+    SCORE_NOVELTY,
+    SCORE_INTERVAL_WIDTH,
+    SCORE_MAX_SOFTMAX,
+    SCORE_ENTROPY,
+    SCORE_MAX_LOGIT,
+    SCORE_ENERGY,
+    SCORE_MODE_MEAN,
+    SCORE_MODE_STD,
+    SCORE_COUNT
+} score_kind;
+extern const char *const score_names[SCORE_COUNT];
+
+typedef enum {
+    OUTCOME_LOSS,  /* 0 or 1, or a regression's absolute error */
+    OUTCOME_WRONG, /* for a regression, among the worst tenth */
+    OUTCOME_UNFAMILIAR,
+    OUTCOME_EITHER,
+    OUTCOME_COUNT
+} outcome_kind;
+
+/* Sums over labelled rows, for the sets of one class or the intervals of one output. */
+typedef struct {
+    double rows;
+    double covered;
+    double size;
+    double interval_score;
+} coverage_tally;
+
+typedef struct {
+    const qipf_info *info;
+    qipf_names class_names;
+    bool regression;
+    qipf_output_kind output_kind; /* auto unless a classifier's outputs came */
+
+    /* A value for each test row, then for each unfamiliar one; NaN where it is unknown. */
+    size_t test_rows;
+    size_t rows;
+    double *scores[SCORE_COUNT];
+    double *outcomes[OUTCOME_COUNT];
+
+    /* Indexed by whether the rows are unfamiliar. */
+    size_t scored[2];
+    size_t flagged[2];
+    size_t labelled;
+    size_t wrong;
+
+    coverage_tally *tallies;          /* for each class or output */
+    coverage_tally *constant_tallies; /* intervals of one width, for each output */
+    double softmax_set_size;          /* at the coverage that the model's sets reached */
+
+    /* Working space for a value per row. */
+    ranked_row *order[2];
+    double *placements[2];
+} trial;
+
+/* `labels` and `unfamiliar` may be empty. The trial borrows the model and the class names. */
+qipf_status trial_run(qipf_model *model, const qipf_rows *test, const label_set *labels,
+                      qipf_names class_names, const qipf_rows *unfamiliar, trial *run,
+                      qipf_error *error);
+void trial_free(trial *run);
+
+/* Valid until the next call. */
+ranking trial_rank(const trial *run, score_kind score, outcome_kind outcome);
+
+#endif

@@ -1,0 +1,42 @@
+/* Tables drawn from JSON, for the terminal or a page. */
+#ifndef QIPF_CLI_TABLES_H
+#define QIPF_CLI_TABLES_H
+
+#include <jansson.h>
+#include <stdio.h>
+
+/* `path` is keys and list indices joined by dots. NULL, or NaN, if nothing is there. */
+json_t *member_at(const json_t *value, const char *path);
+double number_at(const json_t *value, const char *path);
+
+typedef enum {
+    FORMAT_PLAIN,
+    FORMAT_FRACTION,
+    FORMAT_SIGNED,
+    FORMAT_PERCENT,
+    FORMAT_DIGITS
+} number_format;
+
+enum { CELL_BYTES = 64 };
+const char *format_number(double value, number_format format, char text[CELL_BYTES]);
+
+typedef struct {
+    const char *path;
+    const char *heading;
+    number_format format;
+    enum { BEST_NONE, BEST_HIGHEST, BEST_LOWEST } best;
+} table_column;
+
+/* Rows and columns that hold nothing are left out, and so is a table of such. */
+typedef struct {
+    const char *title;
+    const char *note;
+    const char *key_heading;     /* if `rows` is an object, whose keys are the first column */
+    json_t *rows;                /* an object or a list of objects; may be NULL */
+    const table_column *columns; /* ended by one with no path */
+} json_table;
+
+void print_table(const json_table *table);
+void write_table(FILE *page, const json_table *table);
+
+#endif
