@@ -1,0 +1,256 @@
+#include "connections.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    /* Kept for model files, the record and the loop. */
+    RESERVED_DESCRIPTORS = 32,
+    /* libmicrohttpd accepts this many before it closes any. */
+    ACCEPT_BURST = 16,
+    MAX_SURPLUS = 128,
+    SWEEP_MILLISECONDS = 500,
+    /* A client that has kept the daemon waiting this long gives way to a new one. */
+    STALE_MILLISECONDS = 1000,
+    LINGER_MILLISECONDS = 5000
+};
+
+static uint64_t now(const connection_table *table) {
+    return uv_now(table->sweep.loop);
+}
+
+static void leave_list(connection *client) {
+    TAILQ_REMOVE(&client->table->lists[client->state], client, link);
+    client->table->counts[client->state]--;
+}
+
+static void join_list(connection *client, connection_state state) {
+    client->state = state;
+    client->since = now(client->table);
+    TAILQ_INSERT_TAIL(&client->table->lists[state], client, link);
+    client->table->counts[state]++;
+}
+
+static void forget(connection *client) {
+    leave_list(client);
+    client->table->server->connections--;
+}
+
+/* ---- Lingering ---- */
+
+static void free_lingering(uv_handle_t *handle) {
+    free(handle->data);
+}
+
+static void end_lingering(connection *client) {
+    forget(client);
+    uv_close((uv_handle_t *)&client->leftovers, free_lingering);
+    close(client->socket);
+}
+
+static void discard_leftovers(uv_poll_t *handle, int status, int events) {
+    (void)events;
+    connection *client = handle->data;
+    char bytes[64 * 1024];
+    ssize_t size = recv(client->socket, bytes, sizeof bytes, MSG_DONTWAIT);
+    if (status < 0 || size == 0 || (size < 0 && errno != EAGAIN)) {
+        end_lingering(client);
+    }
+}
+
+/* Closing with unread data resets the connection, and a client that is still writing would see a
+ * broken pipe in place of the refusal. So a copy of the socket outlives libmicrohttpd's. */
+static bool linger(connection *client) {
+    client->socket = fcntl(client->socket, F_DUPFD_CLOEXEC, 0);
+    if (client->socket < 0) {
+        return false;
+    }
+    if (uv_poll_init_socket(client->table->sweep.loop, &client->leftovers, client->socket) != 0) {
+        close(client->socket);
+        return false;
+    }
+    client->leftovers.data = client;
+    uv_poll_start(&client->leftovers, UV_READABLE, discard_leftovers);
+    connection_enter(client, CONNECTION_LINGERING);
+    return true;
+}
+
+/* ---- Timing out ---- */
+
+/* libmicrohttpd sees the hang-up, and closes the connection in its own way. */
+static void cut(connection *client) {
+    if (client->state == CONNECTION_LINGERING) {
+        end_lingering(client);
+        return;
+    }
+    shutdown(client->socket, SHUT_RDWR);
+    leave_list(client);
+    join_list(client, CONNECTION_CUT);
+}
+
+static uint64_t patience(const connection_table *table, connection_state state) {
+    const options *limits = &table->server->options;
+    switch (state) {
+    case CONNECTION_IDLE: return (uint64_t)(1000 * limits->idle_timeout);
+    case CONNECTION_LINGERING: return LINGER_MILLISECONDS;
+    default: return (uint64_t)(1000 * limits->timeout);
+    }
+}
+
+/* libmicrohttpd misses a close that comes together with part of a body. */
+static bool has_vanished(const connection *client) {
+    char byte = 0;
+    return client->state == CONNECTION_RECEIVING &&
+           recv(client->socket, &byte, 1, MSG_PEEK | MSG_DONTWAIT) == 0;
+}
+
+static void sweep(uv_timer_t *timer);
+
+static void sweep_within(connection_table *table, uint64_t milliseconds) {
+    if (!uv_is_active((uv_handle_t *)&table->sweep) ||
+        uv_timer_get_due_in(&table->sweep) > milliseconds) {
+        uv_timer_start(&table->sweep, sweep, milliseconds, 0);
+    }
+}
+
+static void plan_sweep(const connection *client) {
+    connection_table *table = client->table;
+    uint64_t left = client->since + patience(table, client->state) - now(table);
+    bool may_vanish = client->state == CONNECTION_RECEIVING && left > SWEEP_MILLISECONDS;
+    sweep_within(table, may_vanish ? SWEEP_MILLISECONDS : left);
+}
+
+static void sweep(uv_timer_t *timer) {
+    connection_table *table = timer->data;
+    for (connection_state state = 0; state < CONNECTION_WORKING; state++) {
+        connection *next = NULL;
+        for (connection *client = TAILQ_FIRST(&table->lists[state]); client; client = next) {
+            next = TAILQ_NEXT(client, link);
+            if (now(table) - client->since >= patience(table, state) || has_vanished(client)) {
+                cut(client);
+            } else {
+                plan_sweep(client);
+            }
+        }
+    }
+}
+
+/* ---- Making room ---- */
+
+typedef struct {
+    size_t regular;
+    size_t surplus;
+} capacity;
+
+static capacity capacity_now(const options *limits) {
+    struct rlimit descriptors = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    size_t kept = RESERVED_DESCRIPTORS + ACCEPT_BURST;
+    size_t usable =
+        descriptors.rlim_cur > 2 * kept ? descriptors.rlim_cur - kept : descriptors.rlim_cur / 2;
+    size_t surplus = usable / 4 < MAX_SURPLUS ? usable / 4 : MAX_SURPLUS;
+    size_t regular = usable - surplus;
+    return (capacity){regular < limits->max_connections ? regular : limits->max_connections,
+                      surplus};
+}
+
+size_t connections_ceiling(const options *limits) {
+    return limits->max_connections + MAX_SURPLUS + 2 * ACCEPT_BURST;
+}
+
+static connection *longest_waiting(const connection_table *table, connection_state first,
+                                   connection_state last) {
+    connection *longest = NULL;
+    for (connection_state state = first; state <= last; state++) {
+        connection *client = TAILQ_FIRST(&table->lists[state]);
+        if (client && (!longest || client->since < longest->since)) {
+            longest = client;
+        }
+    }
+    return longest;
+}
+
+/* Its request may be on the way, so it is told why, where no TLS or reply is in between. */
+static void evict(connection *client) {
+    static const char refusal_text[] =
+        "HTTP/1.1 503 Service Unavailable\r\nContent-Type: application/json\r\nRetry-After: 1\r\n"
+        "Connection: close\r\nContent-Length: 33\r\n\r\n{\"error\":\"too many connections\"}\n";
+    server *daemon = client->table->server;
+    if (client->state != CONNECTION_SENDING && client->state != CONNECTION_LINGERING) {
+        daemon->refusals[REFUSED_CONNECTIONS]++;
+        if (!daemon->options.tls_cert) {
+            send(client->socket, refusal_text, strlen(refusal_text), MSG_DONTWAIT | MSG_NOSIGNAL);
+        }
+    }
+    cut(client);
+}
+
+/* False if the newcomer is past the limit. Even then the listener stays open, for probes. */
+static bool make_room(connection_table *table) {
+    capacity room = capacity_now(&table->server->options);
+    size_t open = table->server->connections - table->counts[CONNECTION_CUT];
+    size_t leaving = table->counts[CONNECTION_SURPLUS] + table->counts[CONNECTION_LINGERING];
+    bool admitted = open - leaving < room.regular;
+    connection *stale = longest_waiting(table, CONNECTION_IDLE, CONNECTION_SENDING);
+    if (!admitted && stale && now(table) - stale->since >= STALE_MILLISECONDS) {
+        evict(stale);
+        return true;
+    }
+    if (leaving > 0 && open >= room.regular + room.surplus) {
+        evict(longest_waiting(table, CONNECTION_LINGERING, CONNECTION_SURPLUS));
+    }
+    return admitted;
+}
+
+/* ---- The table ---- */
+
+void connections_start(connection_table *table, server *daemon, uv_loop_t *loop) {
+    *table = (connection_table){.server = daemon};
+    for (size_t state = 0; state < CONNECTION_STATES; state++) {
+        TAILQ_INIT(&table->lists[state]);
+    }
+    uv_timer_init(loop, &table->sweep);
+    table->sweep.data = table;
+}
+
+void connections_cut_all(connection_table *table) {
+    for (connection_state state = 0; state < CONNECTION_WORKING; state++) {
+        while (!TAILQ_EMPTY(&table->lists[state])) {
+            cut(TAILQ_FIRST(&table->lists[state]));
+        }
+    }
+}
+
+connection *connection_open(connection_table *table, int socket) {
+    connection *client = malloc(sizeof *client);
+    if (client) {
+        *client = (connection){.table = table, .socket = socket, .surplus = !make_room(table)};
+        table->server->connections++;
+        join_list(client, client->surplus ? CONNECTION_SURPLUS : CONNECTION_IDLE);
+        plan_sweep(client);
+    }
+    return client;
+}
+
+void connection_enter(connection *client, connection_state state) {
+    /* One that is on its way out stays so, until it lingers. */
+    if (client->state == CONNECTION_CUT || (client->surplus && state != CONNECTION_LINGERING)) {
+        return;
+    }
+    leave_list(client);
+    join_list(client, state);
+    if (state != CONNECTION_WORKING) {
+        plan_sweep(client);
+    }
+}
+
+void connection_close(connection *client) {
+    if (!client->body_unread || client->state == CONNECTION_CUT || !linger(client)) {
+        forget(client);
+        free(client);
+    }
+}

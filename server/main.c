@@ -1,0 +1,202 @@
+/* qipfd: starts the parts, answers signals, and stops the parts in reverse. */
+#include "clock.h"
+#include "dispatch.h"
+#include "http.h"
+#include "log.h"
+#include "scoring.h"
+#include "watcher.h"
+
+#include "error.h"
+
+#include <malloc.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+    EXIT_USAGE = 2,
+    DRAIN_CHECK_MILLISECONDS = 10,
+    /* After SIGTERM, an idle connection may still bring a request that was on its way. */
+    GRACE_MILLISECONDS = 250
+};
+
+static const int handled_signals[] = {SIGTERM, SIGINT, SIGHUP};
+enum { SIGNAL_COUNT = sizeof handled_signals / sizeof *handled_signals };
+
+typedef struct {
+    server server;
+    listener listener;
+    http_server http;
+    watcher *watcher;
+    uv_loop_t loop;
+    uv_signal_t signals[SIGNAL_COUNT];
+    uv_timer_t drain;
+    uint64_t stop_asked_at;
+    uint64_t stop_deadline;
+} program;
+
+static void check_drained(uv_timer_t *timer) {
+    const program *self = timer->loop->data;
+    const size_t *counts = self->http.connections.counts;
+    size_t idle = counts[CONNECTION_IDLE] + counts[CONNECTION_SURPLUS];
+    size_t busy =
+        counts[CONNECTION_RECEIVING] + counts[CONNECTION_WORKING] + counts[CONNECTION_SENDING];
+    uint64_t now = uv_now(timer->loop);
+    bool grace_over = idle == 0 || now >= self->stop_asked_at + GRACE_MILLISECONDS;
+    if (busy == 0 ? grace_over : now >= self->stop_deadline) {
+        if (busy > 0) {
+            log_write(LOG_WARNING, "gave up on %zu unfinished request(s)", busy);
+        }
+        uv_stop(timer->loop);
+    }
+}
+
+static void reload(program *self) {
+    log_write(LOG_INFO, "reloading on SIGHUP");
+    watcher_reread(self->watcher);
+    const char *token_file = self->server.options.token_file;
+    qipf_error error;
+    if (token_file && !token_load(token_file, &self->server.token, &error)) {
+        log_write(LOG_ERROR, "%s; the old token holds", error.message);
+    }
+}
+
+static void on_signal(uv_signal_t *handle, int number) {
+    program *self = handle->loop->data;
+    uint64_t now = uv_now(&self->loop);
+    if (number == SIGHUP) {
+        reload(self);
+    } else if (self->server.stopping) {
+        /* Supervisors may send SIGTERM twice; only a second Ctrl-C means "now". */
+        self->stop_deadline = number == SIGINT ? now : self->stop_deadline;
+    } else {
+        log_write(LOG_INFO, "stopping");
+        self->server.stopping = true;
+        self->stop_asked_at = now;
+        self->stop_deadline = now + (uint64_t)(1000 * self->server.options.shutdown_timeout);
+        http_stop_accepting(&self->http);
+        uv_timer_start(&self->drain, check_drained, 1, DRAIN_CHECK_MILLISECONDS);
+    }
+}
+
+static void prepare_process(void) {
+    signal(SIGPIPE, SIG_IGN);
+    struct rlimit descriptors;
+    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
+        descriptors.rlim_cur = descriptors.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &descriptors);
+    }
+#ifdef M_MMAP_THRESHOLD
+    /* Left to itself, glibc raises these to 32 and 64 MB, and keeps what large requests freed. */
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    mallopt(M_TRIM_THRESHOLD, 4 << 20);
+#endif
+    proto_arena_serve_jansson();
+}
+
+static void start_handles(program *self) {
+    self->loop.data = self;
+    streams_start(&self->server.streams, &self->loop, self->server.options.stream_timeout);
+    uv_timer_init(&self->loop, &self->drain);
+    for (size_t i = 0; i < SIGNAL_COUNT; i++) {
+        uv_signal_init(&self->loop, &self->signals[i]);
+        uv_signal_start(&self->signals[i], on_signal, handled_signals[i]);
+    }
+}
+
+static qipf_status start(program *self, qipf_error *error) {
+    server *daemon = &self->server;
+    const options *settings = &daemon->options;
+    daemon->start_time = clock_seconds();
+    daemon->budget.limit = settings->max_memory;
+    qipf_status status = listener_open(settings->listen, &self->listener, error);
+    status = status == QIPF_OK ? qipf_kernel_name(&daemon->kernel, error) : status;
+    if (status != QIPF_OK) {
+        return status;
+    }
+    if ((settings->token_file && !token_load(settings->token_file, &daemon->token, error)) ||
+        !http_start(&self->http, daemon, &self->listener, &self->loop, error)) {
+        return QIPF_IO_FAILED;
+    }
+    daemon->registry = registry_new(settings->models);
+    daemon->pool =
+        pool_start(settings->workers, (pool_callbacks){dispatch_run, http_jobs_finished,
+                                                       scoring_leave_thread, &self->http});
+    if (!daemon->registry || !daemon->pool) {
+        return QIPF_FAIL(error, QIPF_NO_MEMORY, "cannot start %zu workers", settings->workers);
+    }
+    self->watcher = watcher_start(daemon->registry, settings->models, settings->rescan, error);
+    return self->watcher ? QIPF_OK : QIPF_IO_FAILED;
+}
+
+static void close_handle(uv_handle_t *handle, void *context) {
+    (void)context;
+    if (!uv_is_closing(handle)) {
+        uv_close(handle, NULL);
+    }
+}
+
+static void stop(program *self) {
+    server *daemon = &self->server;
+    /* A worker cannot be interrupted, nor libmicrohttpd stopped under it. */
+    if (self->http.connections.counts[CONNECTION_WORKING] > 0) {
+        _exit(EXIT_FAILURE);
+    }
+    if (self->watcher) {
+        watcher_stop(self->watcher);
+    }
+    if (daemon->pool) {
+        pool_stop(daemon->pool);
+    }
+    if (self->http.server) {
+        http_stop(&self->http);
+    }
+    listener_close(&self->listener);
+    streams_free(&daemon->streams);
+    registry_free(daemon->registry);
+    scoring_leave_thread();
+
+    /* Closing the handles restores the default action, and a late signal would then kill. */
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    uv_walk(&self->loop, close_handle, NULL);
+    uv_run(&self->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&self->loop);
+}
+
+static int serve(program *self) {
+    const options *settings = &self->server.options;
+    log_use_json(settings->log_json);
+    prepare_process();
+    int failure = uv_loop_init(&self->loop);
+    if (failure) {
+        log_write(LOG_ERROR, "cannot start the event loop: %s", uv_strerror(failure));
+        return EXIT_FAILURE;
+    }
+    start_handles(self);
+    qipf_error error;
+    qipf_status status = start(self, &error);
+    if (status == QIPF_OK) {
+        const char *scheme = self->listener.path ? "" : settings->tls_cert ? "https://" : "http://";
+        log_write(LOG_INFO, "listening on %s%s with %zu worker%s and the %s kernel", scheme,
+                  self->listener.address, settings->workers, settings->workers == 1 ? "" : "s",
+                  self->server.kernel);
+        uv_run(&self->loop, UV_RUN_DEFAULT);
+    } else {
+        log_write(LOG_ERROR, "%s", error.message);
+    }
+    stop(self);
+    return status == QIPF_OK ? EXIT_SUCCESS : status == QIPF_BAD_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+int main(int argc, char **argv) {
+    static program self;
+    qipf_error error;
+    switch (options_parse((const char *const *)argv + (argc > 0), &self.server.options, &error)) {
+    case OPTIONS_SERVE: return serve(&self);
+    case OPTIONS_HELP: options_print_help(stdout); return EXIT_SUCCESS;
+    case OPTIONS_VERSION: printf("qipfd %s\n", qipf_version()); return EXIT_SUCCESS;
+    default: fprintf(stderr, "qipfd: %s\nTry 'qipfd --help'.\n", error.message); return EXIT_USAGE;
+    }
+}

@@ -1,0 +1,49 @@
+/* The daemon's settings: each is a flag and a QIPFD_* variable. */
+#ifndef SERVER_OPTIONS_H
+#define SERVER_OPTIONS_H
+
+#include "qipf.h"
+
+#include <stdio.h>
+
+/* Text that was not given is NULL. Times are in seconds. */
+typedef struct {
+    const char *models;
+    const char *listen;
+    size_t workers;
+    double rescan;
+    bool log_json;
+
+    const char *token_file;
+    const char *tls_cert;
+    const char *tls_key;
+
+    size_t max_body;
+    size_t max_rows;
+    size_t max_depth;
+    size_t max_memory;
+    size_t max_queue;
+    size_t max_connections;
+    size_t max_streams;
+    size_t max_stream_memory;
+
+    double timeout;
+    double idle_timeout;
+    double stream_timeout;
+    double shutdown_timeout;
+
+    const char *record;
+    const char *record_models; /* separated by commas */
+    double record_sample;
+    size_t record_limit;
+    const char *results_log;
+    bool results_log_all;
+} options;
+
+typedef enum { OPTIONS_SERVE, OPTIONS_HELP, OPTIONS_VERSION, OPTIONS_WRONG } options_verdict;
+
+/* A flag beats its variable. `arguments` follows the program's name and ends with NULL. */
+options_verdict options_parse(const char *const *arguments, options *parsed, qipf_error *error);
+void options_print_help(FILE *out);
+
+#endif

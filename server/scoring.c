@@ -1,0 +1,184 @@
+#include "scoring.h"
+
+#include <math.h>
+
+/* Between slices a batch gives way to short requests. Fewer rows than a tile cost more each, so a
+ * costly model's slices run longer. */
+static const double slice_nanoseconds = 60e3;
+static const double longest_slice_nanoseconds = 250e3;
+enum { TILE_ROWS = 16 };
+/* Of printing one row. */
+static const double reply_nanoseconds = 400;
+
+static _Thread_local qipf_workspace *thread_workspace;
+
+/* NULL if memory ran out, which qipf_score copes with. */
+static qipf_workspace *workspace(void) {
+    if (!thread_workspace) {
+        thread_workspace = qipf_workspace_new();
+    }
+    return thread_workspace;
+}
+
+void scoring_leave_thread(void) {
+    qipf_workspace_free(thread_workspace);
+    thread_workspace = NULL;
+}
+
+bool scoring_check_version(exchange *call, const char *version, unsigned status) {
+    const char *stored = call->served->info->model_version;
+    return !version || !stored || strcmp(version, stored) == 0 ||
+           PROTO_FAIL(&call->fault, status,
+                      "model_version: expected '%.100s', which '%.100s' was fitted on, got "
+                      "'%.100s'; refit it for the new network",
+                      stored, call->served->name, version);
+}
+
+bool scoring_begin(exchange *call, route_handler *scored) {
+    const qipf_info *info = exchange_model(call);
+    if (!info || !scoring_check_version(call, call->request.model_version, PROTO_BAD_REQUEST)) {
+        return false;
+    }
+    const qipf_model *model = call->served->model;
+    size_t count = qipf_rows_count(&call->request.rows);
+    size_t limit = call->server->options.max_rows;
+    if (count > limit) {
+        return EXCHANGE_REFUSE(call, REFUSED_ROWS, PROTO_TOO_LARGE,
+                               "expected at most %zu rows (--max-rows), got %zu", limit, count);
+    }
+    qipf_error error;
+    if (!call->stream &&
+        !proto_core_ok(qipf_check_rows(model, &call->request.rows, &error), &error, &call->fault)) {
+        return false;
+    }
+    call->results = proto_alloc(&call->arena, qipf_results_size(model, count), 1);
+    if (!call->results) {
+        return false;
+    }
+    call->scored = scored;
+    call->job.cost = (double)count * (info->row_nanoseconds + reply_nanoseconds);
+    return true;
+}
+
+proto_answer scoring_answer(const exchange *call) {
+    return (proto_answer){call->served->name, call->served->info, &call->request, call->results,
+                          qipf_rows_count(&call->request.rows)};
+}
+
+/* ---- One request, in slices ---- */
+
+typedef struct {
+    exchange *call;
+    size_t rows;
+    size_t slice_rows;
+    atomic_bool failed; /* the rows were checked, so only memory can have run out */
+} batch;
+
+static size_t rows_in_a_slice(const qipf_info *info) {
+    double tiles = floor(slice_nanoseconds / info->row_nanoseconds / TILE_ROWS);
+    double most = fmax(1, longest_slice_nanoseconds / info->row_nanoseconds);
+    return (size_t)fmin(fmax(tiles, 1) * TILE_ROWS, most);
+}
+
+static void score_slice(void *context, size_t slice) {
+    batch *work = context;
+    const exchange *call = work->call;
+    size_t first = slice * work->slice_rows;
+    size_t count = work->rows - first < work->slice_rows ? work->rows - first : work->slice_rows;
+    qipf_rows rows = qipf_rows_slice(&call->request.rows, first, count);
+    double flag_rate = call->request.flag_rate;
+    qipf_result *results = call->results + first;
+    qipf_status status = call->stream ? qipf_stream_push(call->stream->samples, rows.outputs.data,
+                                                         count, flag_rate, results, NULL)
+                                      : qipf_score(call->served->model, &rows, flag_rate,
+                                                   workspace(), results, NULL);
+    if (status != QIPF_OK) {
+        work->failed = true;
+    }
+}
+
+static bool score_alone(exchange *call) {
+    batch work = {.call = call,
+                  .rows = qipf_rows_count(&call->request.rows),
+                  .slice_rows = rows_in_a_slice(call->served->info)};
+    size_t slices = (work.rows + work.slice_rows - 1) / work.slice_rows;
+    if (!call->stream) {
+        pool_share(slices, score_slice, &work);
+    }
+    for (size_t slice = 0; call->stream && slice < slices && !work.failed; slice++) {
+        score_slice(&work, slice);
+        pool_pause();
+    }
+    return !work.failed || PROTO_FAIL(&call->fault, PROTO_UNAVAILABLE, "out of memory");
+}
+
+/* ---- Several requests as one batch ---- */
+
+static bool same_shape(const qipf_matrix *a, const qipf_matrix *b) {
+    return !a->data == !b->data && a->columns == b->columns && a->dtype == b->dtype;
+}
+
+static bool can_join(exchange *const *calls, size_t count) {
+    const exchange *first = calls[0];
+    double cost = 0;
+    for (size_t i = 0; i < count; i++) {
+        const proto_request *request = &calls[i]->request;
+        cost += calls[i]->job.cost;
+        if (calls[i]->stream || calls[i]->served != first->served ||
+            request->flag_rate != first->request.flag_rate ||
+            !same_shape(&request->rows.outputs, &first->request.rows.outputs) ||
+            !same_shape(&request->rows.activations, &first->request.rows.activations)) {
+            return false;
+        }
+    }
+    return count > 1 && cost < 2 * longest_slice_nanoseconds;
+}
+
+static void append_rows(proto_buffer *values, const qipf_matrix *matrix) {
+    if (matrix->data) {
+        proto_write(values, matrix->data,
+                    matrix->rows * matrix->columns * qipf_dtype_size(matrix->dtype));
+    }
+}
+
+/* A result points to its own arrays, so its copy fills them in where they are. */
+static bool score_joined(exchange *const *calls, size_t count) {
+    proto_arena arena = {0};
+    proto_buffer outputs = {.arena = &arena};
+    proto_buffer activations = {.arena = &arena};
+    proto_buffer results = {.arena = &arena};
+    for (size_t i = 0; i < count; i++) {
+        const qipf_rows *rows = &calls[i]->request.rows;
+        append_rows(&outputs, &rows->outputs);
+        append_rows(&activations, &rows->activations);
+        proto_write(&results, calls[i]->results, qipf_rows_count(rows) * sizeof(qipf_result));
+    }
+    qipf_rows joined = calls[0]->request.rows;
+    joined.outputs.data = outputs.data;
+    joined.activations.data = activations.data;
+    joined.outputs.rows = joined.activations.rows = results.size / sizeof(qipf_result);
+    qipf_result *scored = (qipf_result *)(void *)results.data;
+    bool done = !outputs.failed && !activations.failed && !results.failed &&
+                qipf_score(calls[0]->served->model, &joined, calls[0]->request.flag_rate,
+                           workspace(), scored, NULL) == QIPF_OK;
+    for (size_t i = 0; done && i < count; i++) {
+        size_t rows = qipf_rows_count(&calls[i]->request.rows);
+        memcpy(calls[i]->results, scored, rows * sizeof(qipf_result));
+        scored += rows;
+    }
+    proto_arena_clear(&arena, NULL);
+    return done;
+}
+
+void scoring_run(exchange *const *calls, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        size_t rows = qipf_rows_count(&calls[i]->request.rows);
+        qipf_results_init(calls[i]->served->model, rows, calls[i]->results);
+    }
+    if (count > 1 && can_join(calls, count) && score_joined(calls, count)) {
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        score_alone(calls[i]);
+    }
+}

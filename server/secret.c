@@ -1,0 +1,72 @@
+#include "secret.h"
+
+#include "error.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum { MAX_SECRET_BYTES = 256 * 1024 };
+
+char *secret_read(const char *path, qipf_error *error) {
+    FILE *file = fopen(path, "re");
+    char *text = file ? calloc(MAX_SECRET_BYTES + 1, 1) : NULL;
+    size_t size = text ? fread(text, 1, MAX_SECRET_BYTES, file) : 0;
+    if (!text || ferror(file) || size == MAX_SECRET_BYTES || strlen(text) != size) {
+        qipf_explain(error, "cannot read %s: %s", path,
+                     size ? "expected a small file of ASCII text" : strerror(errno));
+        free(text);
+        text = NULL;
+    }
+    if (file) {
+        fclose(file);
+    }
+    return text;
+}
+
+bool token_load(const char *path, bearer_token *token, qipf_error *error) {
+    static const char spaces[] = " \t\r\n";
+    char *text = secret_read(path, error);
+    if (!text) {
+        return false;
+    }
+    const char *start = text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
+    start += strspn(start, spaces);
+    size_t length = 0;
+    while (isgraph((unsigned char)start[length])) {
+        length++;
+    }
+    bool alone = start[length + strspn(start + length, spaces)] == '\0';
+    bool valid = alone && length > 0 && length <= MAX_TOKEN_BYTES;
+    if (valid) {
+        *token = (bearer_token){.length = length};
+        memcpy(token->text, start, length);
+    } else {
+        qipf_explain(error, "%s: expected one token of 1 to %d ASCII characters, with no spaces",
+                     path, MAX_TOKEN_BYTES);
+    }
+    free(text);
+    return valid;
+}
+
+bool token_admits(const bearer_token *token, const char *authorization) {
+    static const char scheme[] = "Bearer ";
+    if (token->length == 0) {
+        return true;
+    }
+    if (!authorization || strncasecmp(authorization, scheme, strlen(scheme)) != 0) {
+        return false;
+    }
+    const char *given = authorization + strlen(scheme);
+    given += strspn(given, " ");
+    size_t length = strlen(given);
+    /* Volatile, so that the compiler cannot stop at the first difference. */
+    volatile size_t difference = length ^ token->length;
+    for (size_t i = 0; i < length && i < MAX_TOKEN_BYTES; i++) {
+        difference |= (unsigned char)(given[i] ^ token->text[i]);
+    }
+    return difference == 0;
+}
