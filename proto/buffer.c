@@ -1,6 +1,7 @@
 #include "buffer.h"
 
 #include "number.h"
+#include "text.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -41,29 +42,12 @@ void proto_printf(proto_buffer *buffer, const char *format, ...) {
     }
 }
 
-/* The length of the well-formed multi-byte sequence at `text`, or 0 (RFC 3629, section 4). */
-static size_t utf8_length(const unsigned char *text) {
-    unsigned char lead = text[0];
-    if (lead < 0xc2 || lead > 0xf4) {
-        return 0;
-    }
-    size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-    unsigned char low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
-    unsigned char high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
-    for (size_t i = 1; i < length; i++, low = 0x80, high = 0xbf) {
-        if (text[i] < low || text[i] > high) {
-            return 0;
-        }
-    }
-    return length;
-}
-
 static size_t unescaped_length(const unsigned char *text) {
     size_t length = 0;
     for (size_t step = 1; step > 0; length += step) {
         unsigned char byte = text[length];
-        step =
-            byte >= 0x80 ? utf8_length(text + length) : byte >= ' ' && byte != '"' && byte != '\\';
+        step = byte >= 0x80 ? proto_utf8_length(text + length)
+                            : byte >= ' ' && byte != '"' && byte != '\\';
     }
     return length;
 }

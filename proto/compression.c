@@ -48,16 +48,13 @@ static int step(int (*code)(z_streamp, int), z_stream *stream, const char *end, 
 
 bool proto_inflate(proto_arena *arena, const char *encoding, const char **body, size_t *size,
                    size_t limit) {
-    if (!encoding || !encoding[0] || strcasecmp(encoding, "identity") == 0) {
+    if (*size == 0 || !encoding || !encoding[0] || strcasecmp(encoding, "identity") == 0) {
         return true;
     }
     if (strcasecmp(encoding, "gzip") != 0 && strcasecmp(encoding, "x-gzip") != 0 &&
         strcasecmp(encoding, "deflate") != 0) {
         return PROTO_BAD(arena->fault, "Content-Encoding: expected gzip or deflate, got '%.40s'",
                          encoding);
-    }
-    if (*size == 0) {
-        return true;
     }
     const char *end = *body + *size;
     proto_buffer out = {.arena = arena};

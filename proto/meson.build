@@ -17,6 +17,7 @@ proto_sources = files(
   'scanner.c',
   'tensor.c',
   'tensor_set.c',
+  'text.c',
 )
 proto_static = static_library('qipf_proto', proto_sources, dependencies: core_dep)
 

@@ -1,6 +1,7 @@
 #include "scanner.h"
 
 #include "number.h"
+#include "text.h"
 
 #include <math.h>
 #include <string.h>
@@ -151,20 +152,25 @@ static bool pass_string(proto_scanner *json, bool *plain) {
     return syntax_error(json, "the string's closing quote");
 }
 
-/* jansson's reading of the value that was just passed, which began at `from`. */
-static json_t *tree_of(proto_scanner *json, const char *from) {
-    json_error_t error;
-    proto_arena *previous = proto_arena_use(json->arena);
-    json_t *tree = json_loadb(from, (size_t)(json->at - from), JSON_DECODE_ANY, &error);
-    proto_arena_use(previous);
-    if (!tree) {
-        /* jansson's own text quotes the payload, which must not reach a log. */
-        proto_explain(json->arena->fault, PROTO_BAD_REQUEST,
-                      "invalid JSON near byte %zu: bad UTF-8, a bad or NUL escape, or a number "
-                      "out of range",
-                      (size_t)(from - json->start) + (size_t)error.position);
+/* The text of the string that was just passed, which began at `from`. */
+static const char *unescape(proto_scanner *json, const char *from) {
+    char *text = proto_alloc(json->arena, (size_t)(json->at - from), 1);
+    if (!text) {
+        return NULL;
     }
-    return proto_scan_ok(json) ? tree : NULL;
+    char *out = text;
+    for (const char *at = from + 1, *next = NULL; at < json->at - 1; at = next) {
+        next = proto_unescape(at, &out);
+        if (!next) {
+            proto_explain(json->arena->fault, PROTO_BAD_REQUEST,
+                          "invalid JSON at byte %zu: bad UTF-8, or a bad or NUL escape",
+                          (size_t)(at - json->start));
+            return NULL;
+        }
+        proto_progress(json->arena, 4);
+    }
+    *out = '\0';
+    return text;
 }
 
 bool proto_scan_string(proto_scanner *json, const char *field, const char **text) {
@@ -177,7 +183,7 @@ bool proto_scan_string(proto_scanner *json, const char *field, const char **text
         return false;
     }
     *text = plain ? proto_copy_text(json->arena, from + 1, (size_t)(json->at - from) - 2)
-                  : json_string_value(tree_of(json, from));
+                  : unescape(json, from);
     return *text != NULL;
 }
 
@@ -258,12 +264,6 @@ bool proto_scan_skip(proto_scanner *json) {
     case PROTO_NULL: return take(json, "null");
     default: return syntax_error(json, "a value");
     }
-}
-
-json_t *proto_scan_tree(proto_scanner *json) {
-    next_character(json);
-    const char *from = json->at;
-    return proto_scan_skip(json) ? tree_of(json, from) : NULL;
 }
 
 bool proto_scan_finish(proto_scanner *json) {

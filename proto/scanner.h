@@ -13,8 +13,6 @@
 
 #include "arena.h"
 
-#include <jansson.h>
-
 enum { PROTO_DEFAULT_MAX_DEPTH = 32 };
 
 typedef enum {
@@ -61,8 +59,6 @@ bool proto_scan_number(proto_scanner *json, const char *field, double *value);
 size_t proto_scan_more_numbers(proto_scanner *json, double *values, size_t room);
 bool proto_scan_boolean(proto_scanner *json, const char *field, bool *value);
 bool proto_scan_skip(proto_scanner *json);
-/* The next value as a jansson tree in the arena, for small, irregular parts. NULL on failure. */
-json_t *proto_scan_tree(proto_scanner *json);
 
 /* True if nothing has failed. */
 bool proto_scan_ok(const proto_scanner *json);

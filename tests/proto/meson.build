@@ -2,6 +2,7 @@ foreach name : [
   'event',
   'oip',
   'record',
+  'text',
 ]
   program = executable('test_' + name, 'test_' + name + '.c', dependencies: [check_dep, proto_dep])
   test(name, program, suite: 'proto')
