@@ -6,8 +6,9 @@
 
 enum { TOP = 10, RIGHT = 22, LINE = 18, DIGIT_WIDTH = 8, MOST_TICKS = 40, TICK_BYTES = 32 };
 
+/* Bounded, so that a point far outside the axes is still a short number. */
 static double share_of(const chart_axis *axis, double value) {
-    return fmin(fmax((value - axis->low) / (axis->high - axis->low), 0), 1);
+    return fmin(fmax((value - axis->low) / (axis->high - axis->low), -100), 100);
 }
 
 static double bottom_of(const chart *plot) {
@@ -114,6 +115,10 @@ void chart_legend(chart *plot, const char *style, const char *name) {
 }
 
 void chart_begin_line(const chart *plot, const char *style) {
+    /* An inner picture clips what leaves the axes. */
+    int height = (int)bottom_of(plot) - TOP + 2;
+    fprintf(plot->page, "<svg y=\"%d\" height=\"%d\" viewBox=\"0 %d %d %d\">", TOP - 1, height,
+            TOP - 1, plot->width, height);
     fprintf(plot->page, "<polyline class=\"%s\" points=\"", style);
 }
 
@@ -124,7 +129,7 @@ void chart_point(const chart *plot, double x, double y) {
 }
 
 void chart_end_line(const chart *plot) {
-    fputs("\"/>\n", plot->page);
+    fputs("\"/></svg>\n", plot->page);
 }
 
 void chart_guide(const chart *plot, double x0, double y0, double x1, double y1) {

@@ -13,7 +13,7 @@ typedef struct {
     bool whole; /* ticks only at whole numbers */
 } chart_axis;
 
-enum { CHART_THIRD = 340, CHART_HALF = 535, CHART_FULL = 1120, MOST_LEGEND_ENTRIES = 32 };
+enum { CHART_HALF = 535, CHART_FULL = 1120, MOST_LEGEND_ENTRIES = 32 };
 
 /* Set the first five fields. */
 typedef struct {
@@ -36,7 +36,7 @@ void chart_open(chart *plot, const char *description);
 void chart_close(chart *plot);
 void chart_legend(chart *plot, const char *style, const char *name);
 
-/* Points that are not finite are skipped, and the rest are kept inside the axes. */
+/* Points that are not finite are skipped, and the line is cut off above and below the axes. */
 void chart_begin_line(const chart *plot, const char *style);
 void chart_point(const chart *plot, double x, double y);
 void chart_end_line(const chart *plot);

@@ -23,8 +23,8 @@ static const char style_sheet[] =
     "section,.tile{min-width:0;padding:16px 18px;background:var(--card);"
     "border:1px solid var(--line);border-radius:12px;break-inside:avoid}\n"
     "section{display:flex;flex-direction:column}section>.note{margin-bottom:10px}\n"
-    ".full,.tiles{flex:1 1 100%}.half{flex:1 1 440px}.third{flex:1 1 300px}"
-    "@media(min-width:960px){.half,.third{max-width:calc(50% - 7px)}}\n"
+    ".full,.tiles{flex:1 1 100%}.half{flex:1 1 440px}"
+    "@media(min-width:960px){.half{max-width:calc(50% - 7px)}}\n"
     ".tiles{display:flex;flex-wrap:wrap;gap:14px}.tile{flex:1 1 160px}"
     ".tile b{display:block;font-size:30px;letter-spacing:-.02em}\n"
     "ul{padding-left:20px}li{margin:5px 0}li::marker{color:var(--c0)}\n"
@@ -33,7 +33,7 @@ static const char style_sheet[] =
     "tbody tr{border-top:1px solid var(--line)}tbody tr:hover{background:var(--page)}\n"
     "thead th{position:sticky;top:0;background:var(--card);color:var(--muted);font-size:13px}"
     ".text{text-align:left}.best{font-weight:700;color:var(--c0)}\n"
-    ".plot{overflow-x:auto}svg{display:block;width:100%}.full svg{min-width:760px}"
+    ".plot{overflow-x:auto}.plot>svg{display:block;width:100%}.full .plot>svg{min-width:760px}"
     "svg text{fill:var(--muted);font-size:12px}.grid{stroke:var(--line)}\n"
     "polyline{fill:none;stroke:var(--tone);stroke-width:2;stroke-linejoin:round}"
     "polyline.thin{stroke-width:1.2}polyline.faint{stroke-width:1;stroke-dasharray:4 4}"
@@ -44,7 +44,8 @@ static const char style_sheet[] =
     ".c0{--tone:var(--c0)}.c1{--tone:var(--c1)}.c2{--tone:var(--c2)}.c3{--tone:var(--c3)}"
     ".c4{--tone:var(--c4)}.c5{--tone:var(--c5)}.c6{--tone:var(--c6)}.c7{--tone:var(--c7)}"
     ".c8{--tone:var(--c8)}.c9{--tone:var(--c9)}.faint{--tone:var(--muted)}\n"
-    "@media print{.scroll{max-height:none}.full svg{min-width:0}*{print-color-adjust:exact}}\n";
+    "@media print{.scroll{max-height:none}.full "
+    ".plot>svg{min-width:0}*{print-color-adjust:exact}}\n";
 
 static void write_character(FILE *page, char character) {
     if (strchr("&<>\"'", character)) {

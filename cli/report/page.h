@@ -16,7 +16,7 @@ void write_element(FILE *page, const char *tag, const char *style, const char *t
 /* Shows `quoted` words as code. */
 void write_sentence(FILE *page, const char *text);
 
-/* `size` is "full", "half" or "third". */
+/* `size` is "full" or "half". */
 void open_card(FILE *page, const char *size, const char *title, const char *note);
 void close_card(FILE *page);
 
