@@ -4,13 +4,38 @@
 #include "routes.h"
 #include "scoring.h"
 
+#include "proto/compression.h"
+
 #include <microhttpd.h>
 
 /* Work that costs less than handing it to a worker and back. */
 static const double trivial_nanoseconds = 5e3;
 static const double nanoseconds_per_body_byte = 1;
 
+static bool inflate_body(exchange *call) {
+    const char *encoding = exchange_header(call, MHD_HTTP_HEADER_CONTENT_ENCODING);
+    if (!encoding) {
+        return true;
+    }
+    bool inflated = proto_inflate(&call->arena, encoding, &call->body, &call->body_size,
+                                  call->server->options.max_body);
+    call->refusal = call->fault.status == PROTO_TOO_LARGE ? REFUSED_BODY : call->refusal;
+    call->job.cost = nanoseconds_per_body_byte * (double)call->body_size;
+    return inflated;
+}
+
+static void compress_reply(exchange *call) {
+    const char *coding =
+        proto_compress(&call->reply, exchange_header(call, MHD_HTTP_HEADER_ACCEPT_ENCODING));
+    if (coding) {
+        exchange_add_header(call, MHD_HTTP_HEADER_CONTENT_ENCODING, coding);
+    }
+}
+
 static void handle(exchange *call) {
+    if (!inflate_body(call)) {
+        return;
+    }
     proto_arena *previous = proto_arena_use(&call->arena);
     call->route->handle(call);
     proto_arena_use(previous);
@@ -20,8 +45,13 @@ static void deliver(exchange *call) {
     proto_arena *previous = proto_arena_use(&call->arena);
     proto_answer answer = scoring_answer(call);
     call->scored(call);
+    compress_reply(call);
     if (!call->fault.status) {
         stats_count_answer(call->served->stats, &answer, time(NULL));
+        results_log_add(call->server->results_log, &answer, call->stream ? call->detail : NULL);
+        if (!call->stream) {
+            recorder_add(call->server->recorder, answer.model, &call->request);
+        }
     }
     proto_arena_use(previous);
 }

@@ -118,6 +118,11 @@ static qipf_status start(program *self, qipf_error *error) {
         !http_start(&self->http, daemon, &self->listener, &self->loop, error)) {
         return QIPF_IO_FAILED;
     }
+    status = recorder_start(settings, &daemon->recorder, error);
+    status = status == QIPF_OK ? results_log_start(settings, &daemon->results_log, error) : status;
+    if (status != QIPF_OK) {
+        return status;
+    }
     daemon->registry = registry_new(settings->models);
     daemon->pool =
         pool_start(settings->workers, (pool_callbacks){dispatch_run, http_jobs_finished,
@@ -151,6 +156,8 @@ static void stop(program *self) {
     if (self->http.server) {
         http_stop(&self->http);
     }
+    recorder_stop(daemon->recorder);
+    results_log_stop(daemon->results_log);
     listener_close(&self->listener);
     streams_free(&daemon->streams);
     registry_free(daemon->registry);

@@ -1,5 +1,6 @@
 #include "metrics.h"
 
+#include "event_routes.h"
 #include "routes.h"
 
 #include <math.h>
@@ -250,6 +251,12 @@ static void write_load(proto_buffer *out, server *daemon) {
                  (double)daemon->streams.bytes);
 }
 
+static void write_spool(proto_buffer *out, const char *name, spool_counts counts) {
+    metrics_heading(out, name, "counter", "Rows written, or dropped for a slow or full disk.");
+    METRICS_SAMPLE(out, name, counts.written_rows, "outcome", "written");
+    METRICS_SAMPLE(out, name, counts.dropped_rows, "outcome", "dropped");
+}
+
 static void write_process(proto_buffer *out, const server *daemon) {
     metrics_heading(out, "qipf_build_info", "gauge", "The daemon's version and vector kernel.");
     METRICS_SAMPLE(out, "qipf_build_info", 1, "version", qipf_version(), "kernel", daemon->kernel);
@@ -272,6 +279,14 @@ void route_metrics(exchange *call) {
     write_requests(out, "", &call->server->unmatched);
     for (size_t i = 0; i < models.count; i++) {
         write_requests(out, models.items[i]->name, &models.items[i]->stats->requests);
+    }
+    events_write_metrics(out, call->server, models);
+    if (call->server->recorder) {
+        write_spool(out, "qipf_record_rows_total", recorder_count(call->server->recorder));
+    }
+    if (call->server->results_log) {
+        write_spool(out, "qipf_results_log_rows_total",
+                    results_log_count(call->server->results_log));
     }
     write_load(out, call->server);
     write_process(out, call->server);

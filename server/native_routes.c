@@ -1,5 +1,6 @@
 #include "native_routes.h"
 
+#include "recording.h"
 #include "scoring.h"
 
 #include "proto/native.h"
@@ -12,6 +13,13 @@ static void write_answer(exchange *call) {
 }
 
 void route_score(exchange *call) {
+    proto_scanner json = exchange_scanner(call);
+    if (recording_awaits_model(call)) {
+        if (proto_native_decode(&json, NULL, &call->request)) {
+            recording_refuse(call);
+        }
+        return;
+    }
     const qipf_info *info = exchange_model(call);
     if (info && info->recipe == QIPF_RECIPE_SIGNAL) {
         proto_explain(&call->fault, PROTO_BAD_REQUEST,
@@ -19,7 +27,6 @@ void route_score(exchange *call) {
                       call->name);
         return;
     }
-    proto_scanner json = exchange_scanner(call);
     if (info && proto_native_decode(&json, info, &call->request)) {
         scoring_begin(call, write_answer);
     }

@@ -1,10 +1,17 @@
 #include "routes.h"
 
+#include "event_routes.h"
 #include "metrics.h"
 #include "native_routes.h"
+#include "oip_routes.h"
+#include "openapi_json.h"
 #include "status.h"
 
 #include <microhttpd.h>
+
+static void route_openapi(exchange *call) {
+    proto_write(&call->reply, openapi_json, sizeof openapi_json);
+}
 
 const route routes[] = {
     {"", "", "other", NULL, 0},
@@ -18,6 +25,25 @@ const route routes[] = {
     {"GET", "/metrics", "metrics", route_metrics, 0},
     {"GET", "/v1/status", "status", route_status, 0},
     {"GET", "/", "status_page", route_status_page, ROUTE_OPEN},
+    {"GET", "/openapi.json", "openapi", route_openapi, 0},
+
+    /* An event may be compressed with no header to say so. */
+    {"POST", "/v1/models/{name}/events", "model_events", route_event, ROUTE_WORKER},
+    {"POST", "/v1/events", "events", route_event, ROUTE_WORKER},
+
+    {"POST", "/v2/models/{name}/infer", "v2_infer", oip_infer, 0},
+    {"POST", "/v2/models/{name}/versions/{version}/infer", "v2_version_infer", oip_infer, 0},
+    {"GET", "/v2", "v2_server", oip_server_metadata, 0},
+    {"GET", "/v2/health/live", "v2_live", route_live, ROUTE_PROBE},
+    {"GET", "/v2/health/ready", "v2_ready", route_ready, ROUTE_PROBE},
+    {"GET", "/v2/models/{name}", "v2_model", oip_model_metadata, 0},
+    {"GET", "/v2/models/{name}/versions/{version}", "v2_version", oip_model_metadata, 0},
+    {"GET", "/v2/models/{name}/ready", "v2_model_ready", oip_model_ready, 0},
+    {"GET", "/v2/models/{name}/versions/{version}/ready", "v2_version_ready", oip_model_ready, 0},
+    {"POST", "/v2/repository/index", "v2_index", oip_repository_index, 0},
+    {"POST", "/v2/repository/models/{name}/load", "v2_load", oip_repository_load, ROUTE_WORKER},
+    {"POST", "/v2/repository/models/{name}/unload", "v2_unload", oip_repository_unload,
+     ROUTE_WORKER},
 };
 
 const size_t route_count = sizeof routes / sizeof *routes;

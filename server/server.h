@@ -4,7 +4,9 @@
 
 #include "options.h"
 #include "pool.h"
+#include "recorder.h"
 #include "registry.h"
+#include "results_log.h"
 #include "secret.h"
 #include "streams.h"
 
@@ -18,6 +20,9 @@ typedef struct server {
     proto_budget budget;
     registry *registry;
     pool *pool;
+    recorder *recorder;       /* NULL without --record */
+    results_log *results_log; /* NULL without --results-log */
+    event_counts unmatched_events;
 
     /* For the loop alone. */
     bearer_token token;

@@ -2,6 +2,8 @@
 #ifndef SERVER_STATS_H
 #define SERVER_STATS_H
 
+#include "event_counts.h"
+
 #include "proto/request.h"
 
 #include <pthread.h>
@@ -88,6 +90,7 @@ typedef struct {
     request_stats requests; /* for the loop alone */
     pthread_mutex_t lock;   /* guards `counts` */
     model_counts counts;
+    event_counts events;
 } model_stats;
 
 model_stats *stats_new(void);
