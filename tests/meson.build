@@ -7,5 +7,4 @@ check_dep = declare_dependency(
 
 subdir('core')
 subdir('proto')
-subdir('server')
 subdir('cli')

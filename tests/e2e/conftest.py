@@ -1,0 +1,48 @@
+import shutil
+
+import numpy as np
+import pytest
+from programs import classifier_rows, fit
+
+
+@pytest.fixture(scope="session")
+def every_recipe(tmp_path_factory):
+    """A folder of models, to be read only. They take 4 outputs and 16 activations."""
+    folder = tmp_path_factory.mktemp("recipes")
+    outputs, activations, labels = classifier_rows(300, seed=1)
+    rows = {"outputs": outputs, "activations": activations}
+    random = np.random.default_rng(0)
+    np.savez(folder / ".weights.npz", layer=random.normal(size=(50, 20)))
+    signal = np.sin(np.arange(300) / 5)
+    names = ["--output-tensors", "logits", "--activation-tensors", "early,late"]
+    fit(folder / "net.qipf", "--model-version", 3, *names, **rows, labels=labels)
+    fit(folder / "unlabelled.qipf", **rows)
+    fit(folder / "values.qipf", "--task", "regression", **rows, labels=outputs + activations[:, :4])
+    fit(folder / "centres.qipf", "--sigma", 3, centres=activations)
+    fit(folder / "weights.qipf", "--checkpoint", folder / ".weights.npz", outputs=outputs)
+    fit(folder / "layers.qipf", "--recipe", "activations", **rows)
+    fit(folder / "wave.qipf", "--window", 50, signal=signal)
+    fit(folder / "endless.qipf", "--window", 0, signal=signal)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def slow_model(tmp_path_factory):
+    """Sums 20,000 centres for each row of one value, so a short body keeps a worker busy."""
+    path = tmp_path_factory.mktemp("slow") / "slow.qipf"
+    centres = np.random.default_rng(0).normal(size=(20_000, 1))
+    fit(path, "--exact", "--sigma", 1, centres=centres, outputs=centres[:50])
+    return path
+
+
+@pytest.fixture
+def model_folder(every_recipe, slow_model, tmp_path):
+    """A folder of the test's own."""
+    folder = tmp_path / "models"
+    folder.mkdir()
+    for path in [
+        slow_model,
+        *(every_recipe / f"{name}.qipf" for name in ["net", "weights", "wave"]),
+    ]:
+        shutil.copy(path, folder)
+    return folder
