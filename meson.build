@@ -26,3 +26,9 @@ subdir('cli')
 if get_option('tests')
   subdir('tests')
 endif
+if get_option('fuzzers')
+  subdir('tests/fuzz')
+endif
+if get_option('benchmarks')
+  subdir('bench')
+endif
