@@ -113,7 +113,8 @@ static bool answers_agree(const qipf_model *model) {
     size_t features = errors || intervals ? qipf_feature_count(model) : 0;
     size_t targets = intervals ? info->output_width : 0;
     return model->energies.count == info->modes + 1 && model->mode_means.count == info->modes &&
-           model->novelty_table.count > 0 && ascending(model->novelty_table) &&
+           all_within(model->energies, -1e300, 1e300) && model->novelty_table.count > 0 &&
+           ascending(model->novelty_table) &&
            (info->basis == QIPF_BASIS_NOVELTY) == (model->uncertainty_table.count == 0) &&
            ascending(model->uncertainty_table) && (info->basis != QIPF_BASIS_ERROR || errors) &&
            (info->basis != QIPF_BASIS_INTERVAL || intervals) && !(intervals && info->classes) &&

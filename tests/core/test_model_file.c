@@ -1,6 +1,7 @@
 #include "model/model.h"
 #include "models.h"
 
+#include <float.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -159,6 +160,19 @@ START_TEST(an_edited_header_is_refused_or_safe_to_score) {
 }
 END_TEST
 
+/* Such an energy would make `potential` infinite. */
+START_TEST(an_energy_near_the_largest_double_is_refused) {
+    qipf_model *model = model_of(CENTRES);
+    unsigned char *bytes = bytes_of(model);
+    memcpy(bytes + ((const unsigned char *)model->energies.values - model->file),
+           &(double){DBL_MAX}, sizeof(double));
+    renew_checksum(bytes, model->file_size);
+    write_file(bytes, model->file_size);
+    assert_load_fails("model.qipf", QIPF_BAD_MODEL, "calibration");
+    qipf_model_release(model);
+}
+END_TEST
+
 START_TEST(a_later_format_asks_for_an_upgrade) {
     qipf_model *model = model_of(CENTRES);
     unsigned char *bytes = bytes_of(model);
@@ -216,6 +230,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_truncated_or_extended_file_is_refused);
     tcase_add_test(tests, a_flipped_bit_is_refused);
     tcase_add_loop_test(tests, an_edited_header_is_refused_or_safe_to_score, 0, SORTS);
+    tcase_add_test(tests, an_energy_near_the_largest_double_is_refused);
     tcase_add_test(tests, a_later_format_asks_for_an_upgrade);
     tcase_add_test(tests, foreign_files_are_named_for_what_they_are);
     tcase_add_test(tests, a_failed_save_keeps_the_old_file);

@@ -1,0 +1,24 @@
+# scripts/fuzz adds the instrumentation and runs these.
+fuzz_dep = declare_dependency(
+  link_with: static_library('fuzz', 'fuzz.c', dependencies: proto_dep),
+  link_args: '-fsanitize=fuzzer',
+  dependencies: proto_dep,
+)
+
+foreach name : ['native', 'tensors', 'events', 'record']
+  executable(name, name + '.c', dependencies: fuzz_dep)
+endforeach
+executable('model', 'model.c', 'model_mutator.c', dependencies: fuzz_dep)
+
+foreach name, formats : {
+  'npy': '1<<FORMAT_NPY|1<<FORMAT_NPZ',
+  'safetensors': '1<<FORMAT_SAFETENSORS',
+  'tables': '1<<FORMAT_TEXT|1<<FORMAT_UTF16',
+}
+  executable(
+    name,
+    'arrays.c',
+    c_args: '-DFUZZED_FORMATS=' + formats,
+    dependencies: [fuzz_dep, arrays_dep],
+  )
+endforeach

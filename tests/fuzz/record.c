@@ -1,0 +1,63 @@
+/* A segment of a record, with its checksums put right, read as `qipf fit --recorded` reads it. */
+#include "fuzz.h"
+
+#include "proto/record.h"
+#include "proto/recorded.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <zlib.h>
+
+static char folder[] = "/dev/shm/qipf-fuzz-XXXXXX";
+static char path[sizeof folder + sizeof "/1" RECORD_SUFFIX];
+
+static void remove_folder(void) {
+    unlink(path);
+    rmdir(folder);
+}
+
+static void write_segment(const uint8_t *entries, size_t size) {
+    if (!path[0]) {
+        fuzz_require(mkdtemp(folder) && atexit(remove_folder) == 0);
+        snprintf(path, sizeof path, "%s/1" RECORD_SUFFIX, folder);
+    }
+    FILE *file = fopen(path, "wb");
+    fuzz_require(file != NULL);
+    fputs(RECORD_SEGMENT_START, file);
+    for (uint32_t frame[2]; size >= sizeof frame;) {
+        memcpy(frame, entries, sizeof frame);
+        entries += sizeof frame;
+        size -= sizeof frame;
+        size_t present = frame[0] < size ? frame[0] : size;
+        frame[1] = (uint32_t)crc32_z(0, entries, present);
+        fwrite(frame, sizeof frame, 1, file);
+        fwrite(entries, 1, present, file);
+        entries += present;
+        size -= present;
+    }
+    fclose(file);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    fuzz_request fuzzed;
+    fuzz_request_open(&fuzzed, data, size);
+    write_segment((const uint8_t *)fuzzed.body, fuzzed.size);
+    recorded_query query = {.directory = folder, .max_rows = fuzzed.option ? 3 : 0};
+    if (fuzzed.info) {
+        query.roles = tensor_roles_of_model(fuzzed.info);
+        query.model_version = fuzzed.info->model_version;
+    }
+    recorded_rows recorded;
+    if (recorded_read(&query, &recorded, NULL) == QIPF_OK) {
+        fuzz_read_matrix(&recorded.rows.outputs);
+        fuzz_read_matrix(&recorded.rows.activations);
+        for (size_t row = 0; row < qipf_rows_count(&recorded.rows); row++) {
+            const recorded_origin *origin = &recorded.origins[row];
+            fuzz_require(strlen(origin->id) + strlen(origin->body_id) <=
+                         2 * (size_t)RECORD_MAX_TEXT);
+        }
+        recorded_free(&recorded);
+    }
+    return 0;
+}

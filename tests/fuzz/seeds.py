@@ -1,0 +1,176 @@
+"""seeds.py TARGET FOLDER writes a fuzz target's first inputs. QIPF_BUILD names a build of qipf."""
+
+import base64
+import gzip
+import io
+import json
+import struct
+import sys
+import tempfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
+import programs
+
+# The first byte of a request, as fuzz.c reads it.
+MODELS = range(6)
+OPTION = 0x80
+
+ROWS = [[1, -2.5e-3, None], [0.1, 1e30, 3]]
+NAMED = {"logits": ROWS, "a": [[1, 2, 3], [4, 5, 6]], "b": [[7], [8]]}
+
+
+def text(document):
+    return json.dumps(document).encode()
+
+
+def requests(bodies, option=0):
+    return [bytes([model | option]) + body for model in MODELS for body in bodies]
+
+
+def tensor(name, columns, datatype="FP32", **values):
+    return {"name": name, "shape": [2, columns], "datatype": datatype, **values}
+
+
+def tensor_lists(field, **rest):
+    in_json = [tensor("outputs", 3, data=ROWS), tensor("activations", 2, data=[1, 2, 3, 4])]
+    in_binary = [
+        tensor("logits", 3, "BF16", parameters={"binary_data_size": 12}),
+        tensor("a", 3, "INT8", parameters={"binary_data_size": 6}),
+        tensor("b", 1, "FP64", data=[1, 2]),
+        tensor("label", 1, "BYTES", data=["x", "é"]),
+    ]
+    return [text({field: in_json, **rest}), text({field: in_binary, **rest}) + b"\n" + b"x" * 18]
+
+
+def native():
+    options = {"id": "é\n😀", "fields": ["modes"], "flag_rate": 0.01, "model_version": 1}
+    bodies = [
+        {"outputs": ROWS, "activations": [None, [1, 2]], "other": [{"a": True}], **options},
+        {"outputs": {"logits": ROWS}, "activations": NAMED},
+    ]
+    samples = text({"values": [1, None, 2.5], **options})
+    return requests([text(body) for body in bodies]) + requests([samples], OPTION)
+
+
+def tensors():
+    wanted = [{"name": "modes", "parameters": {"binary_data": False}}, {"name": "error"}]
+    parameters = {"binary_data_output": True, "flag_rate": 0.1, "model_version": "1"}
+    bodies = tensor_lists("inputs") + tensor_lists(
+        "inputs", id="x", outputs=wanted, parameters=parameters
+    )
+    repository = text({"ready": True, "parameters": {"config": "{}"}})
+    return requests(bodies) + requests([repository], OPTION)
+
+
+def events():
+    documents = [
+        {"predictions": ROWS},
+        {"predictions": [{"logits": [1, 2, 3], "a": [[1], [2], [3]], "b": 1, "c": "x"}] * 2},
+        {"outputs": NAMED},
+        {"jsonData": NAMED},
+        {"data": {"ndarray": ROWS}},
+        {"data": {"tensor": {"shape": [1, 3], "values": [1, float("nan"), float("-inf")]}}},
+        {"name": "m", "platform": "", "outputs": []},
+        ROWS,
+    ]
+    bodies = [*map(text, documents), *tensor_lists("outputs", id="x", model_version="1")]
+    bodies += [gzip.compress(bodies[0], mtime=0), zlib.compress(bodies[0], 0)]
+    envelope = {"type": "io.seldon.serving.inference.response", "id": "e", "modelid": "m"}
+    data = [
+        {"data": ROWS},
+        {"data": json.dumps(ROWS)},
+        {"data_base64": base64.b64encode(text(ROWS)).decode()},
+    ]
+    return requests(bodies) + requests([text(envelope | item) for item in data], OPTION)
+
+
+def record():
+    def string(value):
+        return bytes([len(value)]) + value + b"\0"
+
+    def entry(*tensors):
+        payload = struct.pack("<qIB", 0, 2, len(tensors)) + b"".join(map(string, [b"i", b"", b"1"]))
+        for name, dtype, size, columns in tensors:
+            payload += string(name) + struct.pack("<BI", dtype, columns) + bytes(2 * columns * size)
+        return struct.pack("<II", len(payload), 0) + payload
+
+    named = entry((b"logits", 1, 4, 3), (b"a", 2, 2, 3), (b"b", 0, 8, 1))
+    return requests([named * 2, entry((b"outputs", 11, 1, 3)) * 3 + named])
+
+
+def saved(save, *arrays, **named):
+    file = io.BytesIO()
+    save(file, *arrays, **named)
+    return file.getvalue()
+
+
+def npy():
+    grid = np.arange(6).reshape(2, 3)
+    arrays = [grid.astype(dtype) for dtype in ["<f2", ">f4", "<f8", ">i8", "u1", "?"]]
+    arrays += [np.asfortranarray(grid), grid[None, ..., None], np.array(["é", "bc"])]
+    arrays += [np.array([b"a", b"bc"]), np.zeros(2, "f4,i2")]
+    archives = [saved(save, a=grid, b=grid) for save in (np.savez, np.savez_compressed)]
+    return [saved(np.save, array) for array in arrays] + archives
+
+
+def without_length(file):
+    """The form that fuzz_safetensors reads."""
+    end = 8 + struct.unpack_from("<Q", file)[0]
+    return file[8:end] + b"\n" + file[end:]
+
+
+def safetensors_files():
+    grid = np.arange(6).reshape(2, 3)
+    contents = [{"outputs": grid.astype("f2")}, {"a": grid.astype("f4"), "b1": grid, "c": grid > 1}]
+    files = [safetensors.numpy.save(content, {"format": "pt"}) for content in contents]
+    return files + [without_length(file) for file in files]
+
+
+def tables():
+    texts = [
+        "1,2\n3,4\n",
+        '\ufeffTitle\r\n,a,b\r\n0,"1.5",nan\r\n\r\n1,-inf,2e3\r\n',
+        "a;b\n1,5;2\n3;4,5\n",
+        "label\tb\ncat\t1\ndog\t2\n",
+        "# comment\n1 2\n3 4\n",
+        json.dumps(ROWS),
+        json.dumps({"outputs": ROWS, "a": ["x", "y"]}),
+        '{"a": [1, 2], "b": 3}\n{"a": [NaN, 5], "b": 6}\n',
+    ]
+    return [item.encode() for item in texts] + [texts[3].encode("utf-16")]
+
+
+def model():
+    outputs, activations, labels = programs.classifier_rows(120, 0, classes=3, width=3)
+    both = {"outputs": outputs, "activations": activations}
+    small = ["--modes", 2, "--flag-rate", 0.2]
+    fits = [
+        (["--output-tensors", "y", "--model-version", 1], both),
+        (["--coverage-by", "class", "--max-centres", 12], {**both, "labels": labels}),
+        (["--task", "regression"], {**both, "labels": outputs + activations}),
+        ([], {"outputs": outputs[:, :1], "labels": labels > 0}),
+        ([], {"centres": activations[:20]}),
+        (["--query", "each"], {"centres": activations[:20, :1], "outputs": outputs}),
+        (["--recipe", "activations", "--silverman", "20,30"], {**both, "labels": labels}),
+        (["--window", 0], {"signal": outputs[:, 0]}),
+        (["--window", 8], {"signal": outputs[:, 0]}),
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "seed.qipf")
+        for flags, arrays in fits:
+            programs.fit(path, *small, *flags, **arrays)
+            yield without_length(path.read_bytes())
+
+
+if __name__ == "__main__":
+    target, folder = sys.argv[1], Path(sys.argv[2])
+    makers = [native, tensors, events, record, npy, tables, model]
+    by_name = {maker.__name__: maker for maker in makers} | {"safetensors": safetensors_files}
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(by_name[target]()):
+        (folder / f"seed-{number}").write_bytes(seed)

@@ -1,0 +1,38 @@
+/* Open Inference Protocol requests. The header's length is found for the fuzzer, which could not
+ * keep it right: the JSON ends at the first newline. */
+#include "fuzz.h"
+
+#include "proto/oip.h"
+
+#include <stdio.h>
+
+static bool infer(fuzz_request *fuzzed, proto_scanner *json) {
+    char length[24];
+    const char *newline = memchr(fuzzed->body, '\n', fuzzed->size);
+    snprintf(length, sizeof length, "%td", newline ? newline + 1 - fuzzed->body : 0);
+    proto_oip_selection selection;
+    if (!proto_oip_decode(json, newline ? length : NULL, fuzzed->info, &fuzzed->request,
+                          &selection)) {
+        return false;
+    }
+    fuzz_require(fuzzed->fault.status == 0);
+    if (fuzzed->info) {
+        proto_buffer reply = {.arena = &fuzzed->arena};
+        proto_answer answer = fuzz_answer(fuzzed);
+        size_t json_size = proto_oip_write_answer(&reply, &answer, &selection);
+        if (!reply.failed) {
+            fuzz_require_json(reply.data, json_size > 0 ? json_size : reply.size);
+        }
+    }
+    return true;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    fuzz_request fuzzed;
+    fuzz_request_open(&fuzzed, data, size);
+    proto_scanner json = proto_scan(fuzzed.body, fuzzed.size, &fuzzed.arena);
+    bool only_ready = false;
+    fuzz_request_close(&fuzzed, fuzzed.option ? proto_oip_decode_repository(&json, &only_ready)
+                                              : infer(&fuzzed, &json));
+    return 0;
+}
