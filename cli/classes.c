@@ -5,7 +5,6 @@
 #include "error.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
@@ -17,16 +16,23 @@ size_t class_count_of(const qipf_matrix *outputs) {
     return !outputs->data ? 0 : outputs->columns == 1 ? 2 : outputs->columns;
 }
 
-static bool matches_any(const char *text, const char *const *patterns) {
-    while (*patterns && fnmatch(*patterns, text, FNM_CASEFOLD) != 0) {
-        patterns++;
+static qipf_status check_encoding(const word_list *names, qipf_error *error) {
+    for (size_t i = 0; i < names->count; i++) {
+        json_t *text = json_string(names->items[i]);
+        bool valid = text != NULL;
+        json_decref(text);
+        if (!valid) {
+            return QIPF_FAIL(error, QIPF_BAD_INPUT,
+                             "a class name is not UTF-8; in a spreadsheet, save as \"CSV UTF-8\"");
+        }
     }
-    return *patterns != NULL;
+    return QIPF_OK;
 }
 
 static qipf_status read_names(const char *argument, array *file, qipf_error *error) {
     /* In a plain list, a name may hold commas: "tench, Tinca tinca". */
     array_request request = {.role = "id2label",
+                             .usual_name = "name",
                              .text = TEXT_PREFERRED,
                              .whole_lines = !strchr(argument, ':'),
                              .keys_are_indices = true};
@@ -60,7 +66,7 @@ qipf_status load_class_names(const char *argument, size_t classes, word_list *na
                            names->count, classes);
         return blame(status, argument, error);
     }
-    return status;
+    return status == QIPF_OK ? blame(check_encoding(names, error), argument, error) : status;
 }
 
 static bool is_missing(const char *label) {
@@ -94,7 +100,7 @@ static json_int_t look_up(const json_t *table, const char *label) {
 qipf_status index_by_name(const word_list *labels, qipf_names names, double *indices,
                           qipf_error *error) {
     json_t *table = json_object();
-    qipf_status status = QIPF_OK;
+    qipf_status status = check_encoding(labels, error);
     for (size_t i = 0; i < names.count && status == QIPF_OK; i++) {
         char key[LOOSE_KEY_BYTES];
         if (!enter(table, names.items[i], i) || !enter(table, loose_key(names.items[i], key), i)) {
@@ -147,8 +153,7 @@ static double preference(const double *means, size_t columns, size_t one, size_t
     if (columns == 1) {
         return means[1] - means[0];
     }
-    return means[one * columns + one] - means[one * columns + other] +
-           means[other * columns + other] - means[other * columns + one];
+    return means[one * columns + other] + means[other * columns + one];
 }
 
 static qipf_status check_order(const double *indices, const qipf_matrix *outputs,
@@ -166,8 +171,10 @@ static qipf_status check_order(const double *indices, const qipf_matrix *outputs
             double *mean = means + (size_t)indices[row] * columns;
             double count = ++counts[(size_t)indices[row]];
             for (size_t i = 0; i < columns; i++) {
-                /* The bounds keep masked logits and NaNs from deciding it. */
-                mean[i] += (fmin(fmax(values[i], -1e3), 1e3) - mean[i]) / count;
+                /* Squashed, so that a few masked logits or NaNs cannot decide it. */
+                double lead = columns == 1 ? values[0] : values[(size_t)indices[row]] - values[i];
+                lead = isnan(lead) ? 0 : asinh(fmin(fmax(lead, -100), 100));
+                mean[i] += (lead - mean[i]) / count;
             }
         }
     }
@@ -192,9 +199,11 @@ qipf_status index_by_sorted_name(const word_list *labels, const qipf_matrix *out
         return QIPF_OUT_OF_MEMORY(error);
     }
     if (names->count == 0 || (outputs->data && names->count != class_count_of(outputs))) {
+        char found[NAME_LIST_BYTES];
         return QIPF_FAIL(error, QIPF_BAD_INPUT,
-                         "the labels hold %zu names for %zu classes; " NAME_THE_CLASSES,
-                         names->count, class_count_of(outputs));
+                         "the labels hold %zu names (%.200s) for %zu classes; " NAME_THE_CLASSES,
+                         names->count, list_names(word_list_names(names), found),
+                         class_count_of(outputs));
     }
     qipf_status status = index_by_name(labels, word_list_names(names), indices, error);
     if (status == QIPF_OK && outputs->data) {

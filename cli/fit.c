@@ -16,7 +16,6 @@ enum { DEFAULT_POOLED_CENTRES = 100000, POOLED_BEFORE_REDUCING = 1000000 };
 typedef struct {
     const char *destination;
     row_sources rows;
-    const char *labels;
     const char *classes;
     const char *centres;
     const char *masses;
@@ -49,7 +48,7 @@ static qipf_status parse_flags(char **arguments, fit_flags *flags, qipf_error *e
          .help = "The network's outputs on rows that it was not trained on"},
         {OPTION_TEXT, "--activations", "F", &flags->rows.activations,
          .help = "A late layer's activations on the same rows"},
-        {OPTION_TEXT, "--labels", "F", &flags->labels,
+        {OPTION_TEXT, "--labels", "F", &flags->rows.labels,
          .help = "Class numbers, one-hot rows, class names or regression targets"},
         {OPTION_TEXT, "--classes", "F", &flags->classes,
          .help = "Class names, in the order of the output columns"},
@@ -162,8 +161,8 @@ static qipf_status check_flags(const fit_flags *flags, qipf_error *error) {
         }
     }
     const char *inputs[] = {
-        flags->rows.outputs, flags->rows.activations, flags->labels,     flags->classes,
-        flags->centres,      flags->masses,           flags->checkpoint, flags->signal};
+        flags->rows.outputs, flags->rows.activations, flags->rows.labels, flags->classes,
+        flags->centres,      flags->masses,           flags->checkpoint,  flags->signal};
     return check_destination(flags->destination, inputs, sizeof inputs / sizeof *inputs, error);
 }
 
@@ -218,11 +217,11 @@ static qipf_status load_classes_and_labels(fit_flags *flags, fit_inputs *inputs,
                                   &inputs->class_names, error);
         settings->class_names = word_list_names(&inputs->class_names);
     }
-    if (status != QIPF_OK || !flags->labels) {
+    if (status != QIPF_OK || !flags->rows.labels) {
         return status;
     }
     label_set *labels = &inputs->labels;
-    status = load_labels(flags->labels, &inputs->rows, settings->task, settings->class_names,
+    status = load_labels(flags->rows.labels, &inputs->rows, settings->task, settings->class_names,
                          labels, error);
     const word_list *sorted = &labels->sorted_names;
     if (status == QIPF_OK && sorted->count) {

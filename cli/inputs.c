@@ -58,6 +58,13 @@ static qipf_status load_record(const recorded_query *wanted, loaded_rows *loaded
     return QIPF_OK;
 }
 
+/* The columns that --labels picks, if it picks them from this file. */
+static const char *labels_within(const char *file, const char *labels) {
+    size_t length = file ? strlen(file) : 0;
+    bool same = file && labels && strncmp(file, labels, length) == 0 && labels[length] == ':';
+    return same ? labels + length + 1 : NULL;
+}
+
 qipf_status load_rows(const row_sources *sources, recorded_query wanted, loaded_rows *loaded,
                       qipf_error *error) {
     if (sources->recorded && (sources->outputs || sources->activations)) {
@@ -75,12 +82,14 @@ qipf_status load_rows(const row_sources *sources, recorded_query wanted, loaded_
     /* Activations first: they are seldom text, so their count can settle a doubtful header. */
     array_request request = {.first_choice = sources->unfamiliar ? "ood_activations" : NULL,
                              .role = "activations",
-                             .stored_names = wanted.roles.activations};
+                             .stored_names = wanted.roles.activations,
+                             .label_names = labels_within(sources->activations, sources->labels)};
     qipf_status status = load(sources->activations, request, &loaded->activations, error);
     if (status == QIPF_OK) {
         request = (array_request){.first_choice = sources->unfamiliar ? "ood_outputs" : NULL,
                                   .role = "outputs",
                                   .stored_names = wanted.roles.outputs,
+                                  .label_names = labels_within(sources->outputs, sources->labels),
                                   .expected_rows = loaded->activations.matrix.rows};
         status = load(sources->outputs, request, &loaded->outputs, error);
     }

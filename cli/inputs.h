@@ -10,8 +10,9 @@ typedef struct {
     const char *outputs;
     const char *activations;
     const char *recorded;
-    size_t newest;   /* rows to keep from the record; 0 is all */
-    bool unfamiliar; /* an array named ood_outputs then comes before one named outputs */
+    const char *labels; /* only so that their column is not taken for an output */
+    size_t newest;      /* rows to keep from the record; 0 is all */
+    bool unfamiliar;    /* an array named ood_outputs then comes before one named outputs */
 } row_sources;
 
 typedef struct {

@@ -6,16 +6,21 @@
 #include "options.h"
 
 #include <jansson.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { VALUE_COLUMN = 24, ITEMS_SHOWN = QIPF_MAX_MODES };
 
-static void print_value(const json_t *value) {
+static void print_value(const json_t *value, bool item_per_line) {
     size_t count = json_array_size(value);
     for (size_t i = 0; i < count && i < ITEMS_SHOWN; i++) {
-        fputs(i ? ", " : "", stdout);
-        print_value(json_array_get(value, i));
+        if (i > 0 && item_per_line) {
+            printf("\n%*s ", VALUE_COLUMN, "");
+        } else if (i > 0) {
+            fputs(", ", stdout);
+        }
+        print_value(json_array_get(value, i), false);
     }
     if (count > ITEMS_SHOWN) {
         printf(" and %zu more", count - ITEMS_SHOWN);
@@ -23,8 +28,11 @@ static void print_value(const json_t *value) {
         print_plainly(stdout, json_string_value(value));
     } else if (json_is_null(value) || (json_is_array(value) && count == 0)) {
         fputs("none", stdout);
+    } else if (json_is_number(value)) {
+        double number = json_number_value(value);
+        printf("%.*g", number == floor(number) ? 15 : 5, number);
     } else if (count == 0) {
-        json_dumpf(value, stdout, JSON_ENCODE_ANY | JSON_REAL_PRECISION(5));
+        json_dumpf(value, stdout, JSON_ENCODE_ANY);
     }
 }
 
@@ -37,7 +45,7 @@ static void print_members(json_t *object, int indent) {
             print_members(value, indent + 2);
         } else {
             printf("%*s%-*s ", indent, "", VALUE_COLUMN - indent, key);
-            print_value(value);
+            print_value(value, strcmp(key, "notes") == 0 || strcmp(key, "warnings") == 0);
             putchar('\n');
         }
     }

@@ -40,10 +40,14 @@ static void drop_headings(array *file, size_t rows) {
     file->matrix.rows = words->count = rows;
 }
 
-static qipf_status read_in_row_order(const char *argument, size_t rows, array *file,
-                                     qipf_error *error) {
-    array_request request = {
-        .role = "labels", .expected_rows = rows, .text = TEXT_ALLOWED, .warn = print_file_warning};
+static qipf_status read_in_row_order(const char *argument, size_t rows, qipf_names class_names,
+                                     array *file, qipf_error *error) {
+    array_request request = {.stored_names = class_names, /* which head one-hot columns */
+                             .role = "labels",
+                             .usual_name = "label",
+                             .expected_rows = rows,
+                             .text = TEXT_ALLOWED,
+                             .warn = print_file_warning};
     qipf_status status = array_read(argument, request, file, error);
     if (rows > 1) {
         array_stand_up(file);
@@ -224,7 +228,7 @@ qipf_status load_labels(const char *argument, const loaded_rows *data, qipf_task
     array file = {0};
     qipf_status status = data->recorded.origins
                              ? join_late_labels(argument, &data->recorded, &file, error)
-                             : read_in_row_order(argument, rows, &file, error);
+                             : read_in_row_order(argument, rows, class_names, &file, error);
     if (status == QIPF_OK) {
         labels->task = task;
         decoding job = {&file, &data->rows.outputs, class_names, labels, error};

@@ -20,10 +20,26 @@ typedef struct {
     json_t *lines; /* from id and row to the table's line */
 } label_table;
 
+/* If the table has none of `names`, the message is about the first. */
+static qipf_status read_first_of(const file_bytes *file, const char *const *names, text_policy text,
+                                 array *column, qipf_error *error) {
+    array_request request = {.selection = *names, .text = text};
+    qipf_status status = array_parse(file->bytes, file->size, &request, column, error);
+    if (status == QIPF_OK || !names[1] || !strstr(error->message, NO_SUCH_NAME)) {
+        return status;
+    }
+    qipf_error later;
+    status = read_first_of(file, names + 1, text, column, &later);
+    if (status != QIPF_OK && !strstr(later.message, NO_SUCH_NAME)) {
+        *error = later;
+    }
+    return status;
+}
+
 static qipf_status read_columns(const file_bytes *file, const char *label_columns,
                                 label_table *table, qipf_error *error) {
-    array_request request = {.selection = "id", .text = TEXT_PREFERRED};
-    qipf_status status = array_parse(file->bytes, file->size, &request, &table->ids, error);
+    qipf_status status = read_first_of(file, (const char *[]){"id", "request?id", NULL},
+                                       TEXT_PREFERRED, &table->ids, error);
     if (status != QIPF_OK) {
         return blame(status, "expected a table with the columns id, row and label", error);
     }
@@ -31,11 +47,12 @@ static qipf_status read_columns(const file_bytes *file, const char *label_column
         return QIPF_OUT_OF_MEMORY(error);
     }
     size_t lines = table->ids.words.count;
-    request = (array_request){.selection = "row"};
-    status = array_parse(file->bytes, file->size, &request, &table->rows, error);
+    status = read_first_of(file, (const char *[]){"row", NULL}, TEXT_REFUSED, &table->rows, error);
     if (status == QIPF_OK || strstr(error->message, NO_SUCH_NAME)) {
-        request = (array_request){.selection = label_columns, .text = TEXT_ALLOWED};
-        status = array_parse(file->bytes, file->size, &request, &table->labels, error);
+        /* label_0, label_1 … are the targets of a regression. */
+        const char *usual[] = {"label", "labels", "label*[0-9]", NULL};
+        status = read_first_of(file, label_columns ? (const char *[]){label_columns, NULL} : usual,
+                               TEXT_ALLOWED, &table->labels, error);
     }
     const qipf_matrix *rows = &table->rows.matrix;
     if (status == QIPF_OK && (table->labels.matrix.rows != lines ||
@@ -208,7 +225,7 @@ qipf_status join_late_labels(const char *argument, const recorded_rows *recorded
     qipf_status status =
         path && lines ? file_bytes_open(path, &file, error) : QIPF_OUT_OF_MEMORY(error);
     if (status == QIPF_OK) {
-        status = read_columns(&file, selection ? selection : "label*", &table, error);
+        status = read_columns(&file, selection, &table, error);
     }
     if (status == QIPF_OK) {
         status = index_lines(&table, error);

@@ -34,6 +34,13 @@ bool word_list_split(word_list *list, const char *text);
 qipf_names word_list_names(const word_list *list);
 void word_list_free(word_list *list);
 
+/* Shell patterns, in either case, ended by NULL. */
+bool matches_any(const char *text, const char *const *patterns);
+
+enum { NAMES_SHOWN = 8, NAME_LIST_BYTES = NAMES_SHOWN * 42 + 32 };
+/* The first few, for a message. */
+const char *list_names(qipf_names names, char text[NAME_LIST_BYTES]);
+
 /* How the message begins when a selection names something that the file lacks. */
 #define NO_SUCH_NAME "nothing in it is named"
 
@@ -42,8 +49,10 @@ typedef enum { TEXT_REFUSED, TEXT_ALLOWED, TEXT_PREFERRED } text_policy;
 typedef struct {
     const char *selection;    /* comma-separated names or patterns of tensors or columns */
     const char *first_choice; /* with no selection: the tensor of this name */
-    qipf_names stored_names;  /* failing that: these tensors, if the file has them all */
+    qipf_names stored_names;  /* failing that: these tensors or columns, if it has them all */
     const char *role;         /* failing that: the tensor of this name */
+    const char *usual_name;   /* failing that: the tensor or the column of this name */
+    const char *label_names;  /* failing that: every column but an index, "label" and these */
     size_t expected_rows;     /* settles whether a doubtful line is data; 0 if unknown */
     text_policy text;
     bool whole_lines;      /* a text file has one column, whatever its lines hold */

@@ -35,11 +35,17 @@ typedef struct {
 /* Which of a file's tensors or columns the request means; none if it does not say. */
 qipf_status choose_names(qipf_names available, const array_request *request, choice *chosen,
                          qipf_error *error);
+/* The same for a table, where saying nothing means all the columns of data. */
+qipf_status choose_columns(qipf_names names, const array_request *request, choice *chosen,
+                           qipf_error *error);
 qipf_status refuse_to_guess(qipf_names available, qipf_error *error);
 
 typedef qipf_status member_reader(void *container, size_t index, const array_request *request,
                                   array *out, qipf_error *error);
-/* Reads the members that the request means, or the only one, and joins them side by side. */
+/* Joins the chosen members side by side. */
+qipf_status read_chosen(qipf_names available, choice chosen, member_reader *read, void *container,
+                        const array_request *request, array *out, qipf_error *error);
+/* The same for those that the request means, or the only one. */
 qipf_status read_members(qipf_names available, member_reader *read, void *container,
                          const array_request *request, array *out, qipf_error *error);
 

@@ -71,20 +71,35 @@ static qipf_status add_values(gatherer *rows, const json_t *value, bool inside_r
     return status;
 }
 
+/* Members that hold one value each are the columns of a table. Others are whole arrays. */
+static qipf_status choose_members(qipf_names keys, bool is_table, const array_request *request,
+                                  choice *chosen, qipf_error *error) {
+    qipf_status status = choose_names(keys, request, chosen, error);
+    if (status == QIPF_OK && is_table && (chosen->count == 0 || request->selection)) {
+        free(chosen->indices);
+        status = choose_columns(keys, request, chosen, error);
+    }
+    return status;
+}
+
 static qipf_status choose_keys(gatherer *rows, json_t *record) {
     word_list keys = {0};
     choice chosen = {0};
     qipf_status status = list_keys(record, &keys) ? QIPF_OK : QIPF_OUT_OF_MEMORY(rows->error);
-    if (status == QIPF_OK) {
-        status = choose_names(word_list_names(&keys), rows->request, &chosen, rows->error);
+    size_t lists = 0;
+    for (size_t i = 0; i < keys.count; i++) {
+        lists += json_is_array(json_object_get(record, keys.items[i]));
     }
-    size_t count = chosen.count ? chosen.count : keys.count;
-    for (size_t i = 0; i < count && status == QIPF_OK; i++) {
-        const char *key = keys.items[chosen.count ? chosen.indices[i] : i];
-        const json_t *value = json_object_get(record, key);
-        if (!chosen.count && count > 1 && (json_is_array(value) || json_is_string(value))) {
-            status = refuse_to_guess(word_list_names(&keys), rows->error);
-        } else if (!word_list_add(&rows->keys, key, strlen(key))) {
+    if (status == QIPF_OK) {
+        status = choose_members(word_list_names(&keys), lists == 0 || keys.count == 1,
+                                rows->request, &chosen, rows->error);
+    }
+    if (status == QIPF_OK && chosen.count == 0) {
+        status = refuse_to_guess(word_list_names(&keys), rows->error);
+    }
+    for (size_t i = 0; i < chosen.count && status == QIPF_OK; i++) {
+        const char *key = keys.items[chosen.indices[i]];
+        if (!word_list_add(&rows->keys, key, strlen(key))) {
             status = QIPF_OUT_OF_MEMORY(rows->error);
         }
     }
@@ -206,28 +221,48 @@ static qipf_status read_named(void *container, size_t index, const array_request
     return read_rows(json_object_get(file->object, file->keys.items[index]), &inner, out, error);
 }
 
+/* pandas' orient="split": the names apart from the rows, and a Series has none. */
+static qipf_status read_split(json_t *object, const array_request *request, array *out,
+                              qipf_error *error) {
+    const json_t *names = json_object_get(object, "columns");
+    json_t *rows = json_object_get(object, "data");
+    for (size_t i = 0; json_is_string(json_array_get(names, 0)) && i < json_array_size(rows); i++) {
+        json_t *record = json_object();
+        const json_t *row = json_array_get(rows, i);
+        for (size_t k = 0; k < json_array_size(names); k++) {
+            json_object_set(record, json_string_value(json_array_get(names, k)),
+                            json_array_get(row, k));
+        }
+        json_array_set_new(rows, i, record);
+    }
+    return read_rows(rows, request, out, error);
+}
+
 static qipf_status read_object(json_t *object, const array_request *request, array *out,
                                qipf_error *error) {
     json_t *first = json_object_iter_value(json_object_iter(object));
-    array_request settled = *request;
     if (json_object_get(object, "data") &&
         (json_object_get(object, "columns") || json_object_get(object, "index"))) {
-        settled.role = "data"; /* pandas' orient="split" */
+        return read_split(object, request, out, error);
+    }
+    if (json_object_get(object, "data") && json_object_get(object, "schema")) {
+        return read_rows(json_object_get(object, "data"), request, out, error); /* "table" */
     }
     named_arrays file = {.object = object};
     choice chosen = {0};
     qipf_status status = list_keys(object, &file.keys) ? QIPF_OK : QIPF_OUT_OF_MEMORY(error);
     qipf_names names = word_list_names(&file.keys);
     if (status == QIPF_OK) {
-        status = choose_names(names, &settled, &chosen, error);
+        /* pandas writes an object for each column, unless told otherwise. */
+        status = choose_members(names, json_is_object(first), request, &chosen, error);
     }
-    if (status == QIPF_OK && chosen.count == 0 && json_is_object(first)) {
-        settled.selection = "*"; /* pandas' default: an object for each column */
+    if (status == QIPF_OK && chosen.count == 0 && names.count == 1 && json_is_array(first)) {
+        chosen.indices[chosen.count++] = 0;
     }
     if (status == QIPF_OK) {
         bool plain_values = chosen.count == 0 && !json_is_object(first) && !json_is_array(first);
-        status = plain_values ? read_rows(object, &settled, out, error)
-                              : read_members(names, read_named, &file, &settled, out, error);
+        status = plain_values ? read_rows(object, request, out, error)
+                              : read_chosen(names, chosen, read_named, &file, request, out, error);
     }
     free(chosen.indices);
     word_list_free(&file.keys);

@@ -3,23 +3,10 @@
 
 #include "error.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { NAMES_SHOWN = 8, NAME_LIST_BYTES = NAMES_SHOWN * 42 + 32 };
-
-static const char *list_names(qipf_names names, char text[NAME_LIST_BYTES]) {
-    int used = snprintf(text, NAME_LIST_BYTES, "%s", names.count ? "" : "no names");
-    for (size_t i = 0; i < names.count && i < NAMES_SHOWN; i++) {
-        used += sprintf(text + used, "%s%.40s", i ? ", " : "", names.items[i]);
-    }
-    if (names.count > NAMES_SHOWN) {
-        sprintf(text + used, " and %zu more", names.count - NAMES_SHOWN);
-    }
-    return text;
-}
 
 qipf_status refuse_to_guess(qipf_names available, qipf_error *error) {
     char names[NAME_LIST_BYTES];
@@ -68,6 +55,9 @@ qipf_status choose_names(qipf_names available, const array_request *request, cho
         if (chosen->count == 0 && request->role) {
             add_matches(available, request->role, chosen);
         }
+        if (chosen->count == 0 && request->usual_name) {
+            add_matches(available, request->usual_name, chosen);
+        }
         return QIPF_OK;
     }
     word_list wanted = {0};
@@ -83,6 +73,82 @@ qipf_status choose_names(qipf_names available, const array_request *request, cho
         }
     }
     word_list_free(&wanted);
+    return status;
+}
+
+bool matches_any(const char *text, const char *const *patterns) {
+    while (*patterns && fnmatch(*patterns, text, FNM_CASEFOLD) != 0) {
+        patterns++;
+    }
+    return *patterns != NULL;
+}
+
+static void choose_data_columns(qipf_names names, const word_list *labels, choice *chosen) {
+    static const char *const indices[] = {"", "Unnamed: *", "index", "idx", "id", "row", NULL};
+    size_t first = 0;
+    while (first + 1 < names.count && matches_any(names.items[first], indices)) {
+        first++;
+    }
+    for (size_t i = first; i < names.count; i++) {
+        bool is_label = matches_any(names.items[i], (const char *[]){"label", "labels", NULL});
+        for (size_t k = 0; k < labels->count; k++) {
+            is_label |= fnmatch(labels->items[k], names.items[i], FNM_CASEFOLD) == 0;
+        }
+        if (!is_label || first + 1 == names.count) {
+            chosen->indices[chosen->count++] = i;
+        }
+    }
+}
+
+/* The length of "logit_" in "logit_12", or SIZE_MAX if no number ends the name. */
+static size_t stem_length(const char *name) {
+    size_t length = strlen(name);
+    while (length > 0 && isdigit((unsigned char)name[length - 1])) {
+        length--;
+    }
+    return name[length] ? length : SIZE_MAX;
+}
+
+static int by_number(const void *left, const void *right, void *names) {
+    const char *const *items = names;
+    const char *one = items[*(const size_t *)left];
+    const char *other = items[*(const size_t *)right];
+    double gap = strtod(one + stem_length(one), NULL) - strtod(other + stem_length(other), NULL);
+    return (gap > 0) - (gap < 0);
+}
+
+/* A pivot or a sort leaves logit_10 before logit_2, but the network gives them by number. */
+static void order_numbered_columns(qipf_names names, choice *chosen) {
+    for (size_t i = 0; i < chosen->count; i++) {
+        const char *name = names.items[chosen->indices[i]];
+        const char *first = names.items[chosen->indices[0]];
+        size_t stem = stem_length(name);
+        if (stem == SIZE_MAX || stem != stem_length(first) || strncmp(name, first, stem) != 0) {
+            return;
+        }
+    }
+    qsort_r(chosen->indices, chosen->count, sizeof(size_t), by_number, (void *)names.items);
+}
+
+qipf_status choose_columns(qipf_names names, const array_request *request, choice *chosen,
+                           qipf_error *error) {
+    /* A column named after the role says nothing about the others. */
+    array_request named = *request;
+    named.first_choice = named.role = NULL;
+    qipf_status status = choose_names(names, &named, chosen, error);
+    bool listed = request->selection ? strchr(request->selection, ',') != NULL : chosen->count > 0;
+    word_list labels = {0};
+    if (status == QIPF_OK && request->label_names &&
+        !word_list_split(&labels, request->label_names)) {
+        status = QIPF_OUT_OF_MEMORY(error);
+    }
+    if (status == QIPF_OK && chosen->count == 0) {
+        choose_data_columns(names, &labels, chosen);
+    }
+    if (status == QIPF_OK && !listed) {
+        order_numbered_columns(names, chosen);
+    }
+    word_list_free(&labels);
     return status;
 }
 
@@ -126,9 +192,11 @@ static qipf_status join(const array *parts, size_t count, array *out, qipf_error
     return QIPF_OK;
 }
 
-static qipf_status read_chosen(qipf_names available, choice chosen, member_reader *read,
-                               void *container, const array_request *request, array *out,
-                               qipf_error *error) {
+qipf_status read_chosen(qipf_names available, choice chosen, member_reader *read, void *container,
+                        const array_request *request, array *out, qipf_error *error) {
+    if (chosen.count == 0) {
+        return refuse_to_guess(available, error);
+    }
     array *parts = calloc(chosen.count, sizeof *parts);
     if (!parts) {
         return QIPF_OUT_OF_MEMORY(error);
@@ -157,8 +225,7 @@ qipf_status read_members(qipf_names available, member_reader *read, void *contai
         chosen.indices[chosen.count++] = 0;
     }
     if (status == QIPF_OK) {
-        status = chosen.count ? read_chosen(available, chosen, read, container, request, out, error)
-                              : refuse_to_guess(available, error);
+        status = read_chosen(available, chosen, read, container, request, out, error);
     }
     free(chosen.indices);
     return status;

@@ -4,12 +4,11 @@
 
 #include "error.h"
 
-#include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_HEADINGS = 16, SHORTEST_BARE_INDEX = 8, WIDEST_CHANCE_COUNT = 8 };
+enum { SAMPLED_ROWS = 33, MOST_HEADINGS = 16, SHORTEST_BARE_INDEX = 8, WIDEST_CHANCE_COUNT = 8 };
 
 typedef struct {
     const array_request *request;
@@ -21,6 +20,9 @@ typedef struct {
     word_list header;
     bool header_is_final;
     size_t headings;
+    size_t usual_extent;
+    size_t units_line;
+    size_t total_line;
     size_t width; /* cells in a row; 0 until the data begin */
     size_t first_line;
     choice columns;
@@ -41,6 +43,7 @@ typedef struct {
 typedef struct {
     size_t words;
     size_t numbers;
+    size_t extent; /* up to its last cell that is not empty */
     bool counting; /* its numbers are 0, 1, 2 … */
     bool leads_with_number;
 } row_survey;
@@ -51,6 +54,7 @@ static row_survey survey(const text_row *row) {
         double value = 0;
         cell_kind kind = read_cell(row->cells[i], &value);
         found.words += kind == CELL_TEXT;
+        found.extent = kind == CELL_EMPTY ? found.extent : i + 1;
         if (!isnan(value)) {
             found.counting &= kind == CELL_INTEGER && value == (double)found.numbers;
             found.leads_with_number |= i == 0;
@@ -70,22 +74,69 @@ static bool is_comment(const text_row *row) {
     return row->cells[0][0] == '#' && (row->cells[0][1] == ' ' || row->cells[0][1] == '\0');
 }
 
+typedef struct {
+    size_t extents[SAMPLED_ROWS]; /* in rising order */
+    size_t count;
+} row_sample;
+
+static qipf_status sample_row(void *context, const text_row *row) {
+    row_sample *sample = context;
+    if (!row->blank && !is_comment(row)) {
+        size_t extent = survey(row).extent;
+        size_t place = sample->count++;
+        for (; place > 0 && sample->extents[place - 1] > extent; place--) {
+            sample->extents[place] = sample->extents[place - 1];
+        }
+        sample->extents[place] = extent;
+    }
+    return sample->count < SAMPLED_ROWS ? QIPF_OK : QIPF_BAD_INPUT; /* which only stops the visit */
+}
+
+/* How far a row of data reaches, which tells a header from a title. */
+static size_t find_usual_extent(const char *text, size_t size, char separator) {
+    row_sample sample = {0};
+    visit_rows(text, size, separator, sample_row, &sample, NULL);
+    return sample.extents[sample.count / 2];
+}
+
+static bool has_wanted_names(const table *data, qipf_names names) {
+    array_request request = {.selection = data->request->selection,
+                             .usual_name = data->request->usual_name};
+    choice named = {0};
+    choose_names(names, &request, &named, NULL);
+    free(named.indices);
+    return named.count > 0;
+}
+
 static bool is_heading(const table *data, const text_row *row) {
     row_survey found = survey(row);
     if (data->headings == MOST_HEADINGS) {
         return false;
     }
-    if (data->as_text && row->count == 1) {
-        /* A lone column of names looks like its header: only a selection says that it has one. */
-        return data->request->selection && (data->headings == 0 || !data->header_is_final);
+    if (data->header_is_final) {
+        /* Unless that one only named groups of columns. */
+        return data->request->selection &&
+               !has_wanted_names(data, word_list_names(&data->header)) &&
+               has_wanted_names(data, (qipf_names){(const char *const *)row->cells, row->count});
     }
-    if (found.words > 0 && found.numbers == 0) {
-        return !(data->as_text && data->header_is_final);
+    if (data->as_text && found.extent <= 1 && data->usual_extent <= 1) {
+        /* A lone column of names looks like its header: only a selection says that it has one. */
+        return data->request->selection != NULL;
     }
     bool numbered_columns = found.counting && found.numbers > 0 &&
                             (found.leads_with_number ? found.words > 0 && found.numbers > 1 : true);
-    bool padded_title = found.words > 0 && !found.leads_with_number && !*row->cells[row->count - 1];
-    return !data->header_is_final && (numbered_columns || padded_title);
+    bool padded_title =
+        !found.leads_with_number && found.extent < data->usual_extent && found.extent < row->count;
+    return numbered_columns || (found.words > 0 && (found.numbers == 0 || padded_title));
+}
+
+/* Such as "s,bar" under a data logger's header, or the second level of pandas' column names. */
+static bool is_units(const table *data, const text_row *row) {
+    row_survey found = survey(row);
+    double value = 0;
+    return data->request->text == TEXT_REFUSED && !data->units_line && found.numbers == 0 &&
+           found.extent > 1 && read_cell(row->cells[found.extent - 1], &value) == CELL_TEXT &&
+           !strpbrk(row->cells[0], "0123456789");
 }
 
 static qipf_status keep_heading(table *data, const text_row *row) {
@@ -98,22 +149,11 @@ static qipf_status keep_heading(table *data, const text_row *row) {
         }
     }
     data->headings += !is_comment(row);
-    const char *last = row->cells[row->count - 1];
-    data->header_is_final =
-        !is_comment(row) &&
-        (row->count > 1 ? *last && data->separator != ' '
-                        : data->as_text && data->request->selection &&
-                              !fnmatch(data->request->selection, last, FNM_CASEFOLD));
+    size_t extent = survey(row).extent;
+    data->header_is_final = !is_comment(row) && extent >= data->usual_extent &&
+                            (extent > 1 ? data->separator != ' '
+                                        : has_wanted_names(data, word_list_names(&data->header)));
     return QIPF_OK;
-}
-
-static bool names_an_index(const char *name) {
-    static const char *const patterns[] = {"", "Unnamed: *", "index", "idx", "id", "row", NULL};
-    const char *const *pattern = patterns;
-    while (*pattern && fnmatch(*pattern, name, FNM_CASEFOLD) != 0) {
-        pattern++;
-    }
-    return *pattern != NULL;
 }
 
 /* The names of the last columns, or none if the line above the data was only a title. */
@@ -128,7 +168,8 @@ static qipf_names column_names(const table *data) {
     }
     /* R leaves out the cell above its row names. */
     bool fits = names.count == data->width || (names.count + 1 == data->width && named > 1);
-    bool whole = named > 1 || (named == 1 && *names.items[names.count - 1]);
+    bool whole =
+        named > 1 || (named == 1 && (*names.items[names.count - 1] || data->usual_extent == 1));
     return fits && whole ? names : (qipf_names){0};
 }
 
@@ -136,29 +177,24 @@ static qipf_status begin_data(table *data, const text_row *row) {
     data->width = row->count;
     data->first_line = row->line;
     qipf_names names = column_names(data);
-    /* The name of a role or a tensor says nothing about the other columns of a table. */
-    array_request request = {.selection = data->request->selection};
     choice named = {0};
-    qipf_status status = choose_names(names, &request, &named, data->error);
+    qipf_status status = choose_columns(names, data->request, &named, data->error);
     size_t first = names.count ? data->width - names.count : 0;
     data->columns.indices = calloc(data->width, sizeof(size_t));
     data->filled = calloc(data->width, sizeof(bool));
     if (status == QIPF_OK && (!data->columns.indices || !data->filled)) {
         status = QIPF_OUT_OF_MEMORY(data->error);
     }
-    size_t skipped = 0;
-    while (skipped + 1 < names.count && names_an_index(names.items[skipped])) {
-        skipped++;
-    }
-    data->columns.count = named.count ? named.count : data->width - first - skipped;
+    data->columns.count = named.count ? named.count : data->width;
     for (size_t i = 0; i < data->columns.count && status == QIPF_OK; i++) {
-        data->columns.indices[i] = first + (named.count ? named.indices[i] : skipped + i);
+        data->columns.indices[i] = named.count ? first + named.indices[i] : i;
     }
     row_survey found = survey(row);
     data->first_row_counts = !data->header_is_final && found.counting && found.numbers > 0 &&
                              found.words == 0 && found.leads_with_number &&
                              found.numbers + 1 >= row->count;
-    data->first_column_counts = !named.count && first + skipped == 0 && row->count > 1;
+    data->first_column_counts = status == QIPF_OK && !data->request->selection &&
+                                data->columns.indices[0] == 0 && data->columns.count > 1;
     free(named.indices);
     return status;
 }
@@ -202,6 +238,10 @@ static qipf_status take_row(void *context, const text_row *row) {
     if (is_comment(row)) {
         return QIPF_OK;
     }
+    if (data->width == 0 && is_units(data, row)) {
+        data->units_line = row->line;
+        return QIPF_OK;
+    }
     qipf_status status = data->width == 0 ? begin_data(data, row) : QIPF_OK;
     if (row->count != data->width) {
         return QIPF_FAIL(data->error, QIPF_BAD_INPUT,
@@ -211,6 +251,9 @@ static qipf_status take_row(void *context, const text_row *row) {
     for (size_t i = 0; i < data->columns.count && status == QIPF_OK; i++) {
         status = add_cell(data, row, i);
     }
+    static const char *const totals[] = {"total",   "totals", "grand total", "sum",
+                                         "average", "mean",   NULL};
+    data->total_line = !data->as_text && matches_any(row->cells[0], totals) ? row->line : 0;
     data->inner_blanks = data->pending_blanks;
     data->rows++;
     return status;
@@ -304,6 +347,14 @@ static qipf_status finish(table *data, array *out) {
     if (status != QIPF_OK) {
         return status;
     }
+    if (data->total_line) {
+        return QIPF_FAIL(data->error, QIPF_BAD_INPUT,
+                         "line %zu looks like a total, not a row of data; delete it or rename it",
+                         data->total_line);
+    }
+    if (data->units_line) {
+        warn(data, "the line under the header holds no number, and was skipped as units");
+    }
     if (data->inner_blanks && !data->request->expected_rows) {
         warn(data, "rows with only separators were skipped; write nan in one to keep its place");
     }
@@ -335,6 +386,7 @@ static qipf_status scan(const char *text, size_t size, table *data) {
     if (!data->request->whole_lines) {
         data->separator = find_separator(text, size, data->as_text);
     }
+    data->usual_extent = find_usual_extent(text, size, data->separator);
     table fresh = *data;
     qipf_status status = visit_rows(text, size, data->separator, take_row, data, data->error);
     /* pandas writes a row of NaNs just as a spreadsheet writes an empty row. */

@@ -12,7 +12,6 @@ typedef struct {
     const char *model;
     row_sources test;
     row_sources unfamiliar;
-    const char *labels;
     const char *classes;
     const char *report;
     bool as_json;
@@ -34,7 +33,7 @@ static qipf_status parse_flags(char **arguments, eval_flags *flags, qipf_error *
         {OPTION_TEXT, "--outputs", "F", &flags->test.outputs, .help = "The network's outputs"},
         {OPTION_TEXT, "--activations", "F", &flags->test.activations,
          .help = "Its activations on the same rows"},
-        {OPTION_TEXT, "--labels", "F", &flags->labels,
+        {OPTION_TEXT, "--labels", "F", &flags->test.labels,
          .help = "Class numbers, one-hot rows, class names or regression targets"},
         {OPTION_TEXT, "--classes", "F", &flags->classes,
          .help = "Class names, if the model holds none"},
@@ -73,9 +72,10 @@ static qipf_status parse_flags(char **arguments, eval_flags *flags, qipf_error *
             error, QIPF_BAD_USAGE,
             "there is nothing to evaluate: give --outputs, --activations or --recorded");
     }
-    const char *inputs[] = {flags->model,  flags->test.outputs,       flags->test.activations,
-                            flags->labels, flags->unfamiliar.outputs, flags->unfamiliar.activations,
-                            flags->classes};
+    const char *inputs[] = {
+        flags->model,       flags->test.outputs,       flags->test.activations,
+        flags->test.labels, flags->unfamiliar.outputs, flags->unfamiliar.activations,
+        flags->classes};
     return status == QIPF_OK && flags->report
                ? check_destination(flags->report, inputs, sizeof inputs / sizeof *inputs, error)
                : status;
@@ -98,7 +98,7 @@ static qipf_status load_truth(const eval_flags *flags, eval_inputs *inputs, qipf
     bool knows_task = info->output_width && !info->either_array;
     inputs->labels.task = knows_task ? info->task : QIPF_TASK_AUTO;
     inputs->class_names = info->class_names;
-    if (flags->labels && !outputs->data) {
+    if (flags->test.labels && !outputs->data) {
         return QIPF_FAIL(error, QIPF_BAD_USAGE,
                          "--labels needs the network's outputs, to tell which rows are wrong");
     }
@@ -108,9 +108,9 @@ static qipf_status load_truth(const eval_flags *flags, eval_inputs *inputs, qipf
             load_class_names(flags->classes, class_count_of(outputs), &inputs->given_names, error);
         inputs->class_names = word_list_names(&inputs->given_names);
     }
-    if (status == QIPF_OK && flags->labels) {
-        status = load_labels(flags->labels, &inputs->test, inputs->labels.task, inputs->class_names,
-                             &inputs->labels, error);
+    if (status == QIPF_OK && flags->test.labels) {
+        status = load_labels(flags->test.labels, &inputs->test, inputs->labels.task,
+                             inputs->class_names, &inputs->labels, error);
     }
     if (inputs->labels.sorted_names.count) {
         inputs->class_names = word_list_names(&inputs->labels.sorted_names);
