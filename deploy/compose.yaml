@@ -31,7 +31,7 @@ services:
     volumes: ["models:/models:ro"]
     mem_limit: 512m
 
-  # UNFAMILIAR=0.2 turns a fifth of the images on their side, which fires the drift alert.
+  # UNFAMILIAR=0.2 makes a fifth of the images negatives, which fires the drift alert.
   traffic:
     <<: *locked-down
     image: python:3.12-slim

@@ -40,7 +40,7 @@ def count_flagged(url: str, request_id: str, rows: list[tuple[Row, Row]]) -> int
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--url", default="http://127.0.0.1:8470")
-    parser.add_argument("--unfamiliar", type=float, default=0, help="share of sideways images")
+    parser.add_argument("--unfamiliar", type=float, default=0, help="share of negative images")
     parser.add_argument("--rate", type=float, default=100, help="rows a second (default 100)")
     parser.add_argument("--seconds", type=float, default=60, help="default 60")
     parser.add_argument("--seed", type=int)

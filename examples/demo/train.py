@@ -76,8 +76,8 @@ def main() -> None:
     splits = {
         "reference": (images[:5000], labels[:5000]),
         "test": (images[5000:8000], labels[5000:8000]),
-        # A real pipeline fault: height and width swapped, so every garment lies on its side.
-        "unfamiliar": (images[8000:].transpose(1, 2), labels[8000:]),
+        # A real pipeline fault: the network learnt on black backgrounds, and these are white.
+        "unfamiliar": (1 - images[8000:], labels[8000:]),
     }
     requests = {"test": "familiar.json", "unfamiliar": "unfamiliar.json"}
     for split, (inputs, truth) in splits.items():
