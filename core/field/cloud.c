@@ -15,12 +15,12 @@ bool qipf_cloud_init(qipf_cloud *cloud, const qipf_kernel *kernel, const qipf_ce
                      size_t labelled, bool exact) {
     *cloud = (qipf_cloud){.kernel = kernel, .centres = *centres, .labelled = labelled};
     cloud->negligible_depth = log(1e9 * (double)centres->count);
+    cloud->light_depth = log2f(400 * (float)centres->count);
     for (size_t i = 0; i < centres->count; i++) {
         cloud->total_mass += mass_of(centres, i);
     }
-    return exact || !kernel->grid_lanes || centres->dimension < FEWEST_GRID_COLUMNS ||
-           centres->count < FEWEST_GRID_CENTRES ||
-           qipf_round_centres(&cloud->rounded, centres, kernel->grid_lanes);
+    return exact || !kernel->sweep || centres->dimension < FEWEST_GRID_COLUMNS ||
+           centres->count < FEWEST_GRID_CENTRES || qipf_round_centres(&cloud->rounded, centres);
 }
 
 void qipf_cloud_free(qipf_cloud *cloud) {
@@ -29,15 +29,17 @@ void qipf_cloud_free(qipf_cloud *cloud) {
 
 void qipf_probe_carve(qipf_probe *probe, const qipf_cloud *cloud, qipf_scratch *scratch) {
     size_t dimension = cloud->centres.dimension;
-    size_t stride = cloud->rounded.grid.stride;
+    size_t columns = qipf_grid_columns(dimension);
     probe->point = qipf_carve(scratch, dimension, sizeof(double));
-    probe->rounded.query.cells = qipf_carve(scratch, stride, sizeof(int16_t));
-    probe->rounded.offset = qipf_carve(scratch, stride, sizeof(double));
-    probe->rounded.residual = qipf_carve(scratch, stride, sizeof(double));
+    probe->rounded.query.cells = qipf_carve(scratch, columns, sizeof(int16_t));
+    probe->rounded.query.lanes =
+        qipf_carve(scratch, cloud->rounded.grid.pairs / 2, QIPF_WIDEST * sizeof(float));
+    probe->rounded.offset = qipf_carve(scratch, dimension, sizeof(double));
+    probe->rounded.residual = qipf_carve(scratch, dimension, sizeof(double));
     /* A row is swept or summed, never both at once, so the two kinds of sum share memory. */
     for (size_t part = 0; part < QIPF_PARTS; part++) {
         probe->sums[part].pull = probe->grid_sums[part].centroid =
-            qipf_carve(scratch, stride > dimension ? stride : dimension, sizeof(double));
+            qipf_carve(scratch, columns, sizeof(double));
         probe->sums[part].values = probe->grid_sums[part].values =
             qipf_carve(scratch, cloud->centres.value_count, sizeof(double));
     }
@@ -49,41 +51,49 @@ static void begin(const qipf_cloud *cloud, qipf_probe *probe) {
     probe->on_grid = cloud->rounded.grid.cells &&
                      qipf_round_query(&cloud->rounded, centres, probe->point, &probe->rounded);
     probe->precise = probe->precise || !probe->on_grid || !qipf_sweep_worthwhile(cloud, probe);
-    size_t width = probe->precise ? centres->dimension : cloud->rounded.grid.stride;
+    memset(probe->rounded.query.lanes, 0,
+           cloud->rounded.grid.pairs / 2 * QIPF_WIDEST * sizeof(float));
     for (size_t part = 0; part < QIPF_PARTS; part++) {
         qipf_sum *sum = &probe->sums[part];
         *sum = (qipf_sum){.peak = -INFINITY, .pull = sum->pull, .values = sum->values};
-        probe->grid_sums[part] = (qipf_grid_sum){.centroid = sum->pull, .values = sum->values};
-        memset(sum->pull, 0, width * sizeof(double));
+        probe->grid_sums[part] = (qipf_grid_sum){.centroid = sum->pull,
+                                                 .values = sum->values,
+                                                 .peak = -INFINITY,
+                                                 .light_depth = cloud->light_depth};
+        memset(sum->pull, 0, qipf_grid_columns(centres->dimension) * sizeof(double));
         memset(sum->values, 0, centres->value_count * sizeof(double));
     }
     probe->log_p_error = 0;
     probe->curvature_error = 0;
 }
 
-static void add_precisely(const qipf_cloud *cloud, qipf_probe *probe, size_t first, size_t count,
-                          qipf_sum *sum) {
-    uint32_t chosen[QIPF_BLOCK];
-    size_t kept = 0;
-    if (probe->on_grid) {
-        kept = qipf_screen_block(cloud, probe, first, count, sum->peak, chosen);
-    } else {
-        for (; kept < count; kept++) {
-            chosen[kept] = (uint32_t)(first + kept);
-        }
-    }
-    if (kept > 0) {
-        cloud->kernel->add_centres(&cloud->centres, chosen, kept, probe->point, sum);
-    }
-}
-
 static size_t at_most(size_t value, size_t limit) {
     return value < limit ? value : limit;
 }
 
+static void add_precisely(const qipf_cloud *cloud, qipf_probe *probe, size_t first, size_t end,
+                          qipf_sum *sum) {
+    while (first < end) {
+        size_t count = at_most(end - first, QIPF_BLOCK - first % QIPF_BLOCK);
+        uint32_t chosen[QIPF_BLOCK];
+        size_t kept = 0;
+        if (probe->on_grid) {
+            kept = qipf_screen_block(cloud, probe, first, count, sum->peak, chosen);
+        } else {
+            for (; kept < count; kept++) {
+                chosen[kept] = (uint32_t)(first + kept);
+            }
+        }
+        if (kept > 0) {
+            cloud->kernel->add_centres(&cloud->centres, chosen, kept, probe->point, sum);
+        }
+        first += count;
+    }
+}
+
 /* Adds the centres from `first` to `end`, in runs that each lie in one part and hold no skip. */
-static void add_block(const qipf_cloud *cloud, qipf_probe *probe, qipf_skips *skips, size_t first,
-                      size_t end) {
+static void add_stretch(const qipf_cloud *cloud, qipf_probe *probe, size_t first, size_t end) {
+    qipf_skips *skips = &probe->skips_left;
     while (first < end) {
         if (skips->count > 0 && skips->indices[0] == first) {
             *skips = (qipf_skips){skips->indices + 1, skips->count - 1};
@@ -100,7 +110,7 @@ static void add_block(const qipf_cloud *cloud, qipf_probe *probe, qipf_skips *sk
                                                             : cloud->labelled);
         }
         if (probe->precise) {
-            add_precisely(cloud, probe, first, stop - first, &probe->sums[part]);
+            add_precisely(cloud, probe, first, stop, &probe->sums[part]);
         } else {
             cloud->kernel->sweep(&cloud->rounded.grid, &cloud->centres, &probe->rounded.query,
                                  first, stop - first, &probe->grid_sums[part]);
@@ -169,11 +179,13 @@ void qipf_cloud_evaluate(const qipf_cloud *cloud, qipf_probe *probes, size_t cou
             probes[row].skips_left = probes[row].skips;
         }
     }
-    for (size_t first = 0; first < cloud->centres.count; first += QIPF_BLOCK) {
-        size_t end = at_most(first + QIPF_BLOCK, cloud->centres.count);
+    /* About 256 kB of the grid, which the second-level cache holds while the rows take turns. */
+    size_t stretch = QIPF_BLOCK * at_most(2048 / (cloud->centres.dimension + 1) + 1, 32);
+    for (size_t first = 0; first < cloud->centres.count; first += stretch) {
+        size_t end = at_most(first + stretch, cloud->centres.count);
         for (size_t row = 0; row < count; row++) {
             if (probes[row].wanted) {
-                add_block(cloud, &probes[row], &probes[row].skips_left, first, end);
+                add_stretch(cloud, &probes[row], first, end);
             }
         }
     }

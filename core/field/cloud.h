@@ -17,6 +17,7 @@ typedef struct {
     size_t labelled;
     double total_mass;
     double negligible_depth; /* all centres this far below the peak add less than 1e-9 */
+    float light_depth;       /* see qipf_grid_sum */
     qipf_rounded_centres rounded;
 } qipf_cloud;
 

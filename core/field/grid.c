@@ -1,9 +1,8 @@
 #include "grid.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include <math.h>
 
 /* Two vectors no longer than this have a dot product that fits 32 bits, with room for rounding. */
 static const double longest_vector = 46000;
@@ -46,14 +45,15 @@ static double dither(uint64_t *state) {
 
 static void round_centre(qipf_rounded_centres *rounded, const qipf_centres *centres, size_t index,
                          double step, uint64_t *random) {
+    size_t lane = index % QIPF_BLOCK;
+    int16_t *cells = rounded->grid.cells + 2 * ((index - lane) * rounded->grid.pairs + lane);
     double square = 0;
     double variance = 0;
     for (size_t j = 0; j < centres->dimension; j++) {
         double exact =
             (centres->points[index * centres->dimension + j] - rounded->origin[j]) / step;
         double fraction = exact - floor(exact);
-        rounded->grid.cells[index * rounded->grid.stride + j] =
-            (int16_t)floor(exact + dither(random));
+        cells[j / 2 * 2 * QIPF_BLOCK + j % 2] = (int16_t)floor(exact + dither(random));
         square += exact * exact;
         variance += fraction * (1 - fraction);
     }
@@ -66,7 +66,7 @@ static void round_centre(qipf_rounded_centres *rounded, const qipf_centres *cent
         fmax(rounded->noise, sqrt(variance / (double)centres->dimension) * rounded->step);
 }
 
-bool qipf_round_centres(qipf_rounded_centres *rounded, const qipf_centres *centres, size_t lanes) {
+bool qipf_round_centres(qipf_rounded_centres *rounded, const qipf_centres *centres) {
     *rounded = (qipf_rounded_centres){.origin = malloc(centres->dimension * sizeof(double))};
     if (!rounded->origin) {
         return false;
@@ -81,15 +81,17 @@ bool qipf_round_centres(qipf_rounded_centres *rounded, const qipf_centres *centr
     }
 
     qipf_grid *grid = &rounded->grid;
+    /* One block more, so that a sweep may prefetch the next one. */
     size_t padded = (centres->count / QIPF_BLOCK + 2) * QIPF_BLOCK;
-    grid->stride = (centres->dimension + lanes - 1) / lanes * lanes;
-    grid->cells = aligned_alloc(64, padded * grid->stride * sizeof *grid->cells);
+    grid->pairs = qipf_grid_columns(centres->dimension) / 2;
+    size_t bytes = padded * 2 * grid->pairs * sizeof *grid->cells;
+    grid->cells = aligned_alloc(64, bytes);
     grid->biases = calloc(padded, sizeof *grid->biases);
     grid->log_masses = calloc(padded, sizeof *grid->log_masses);
     if (!grid->cells || !grid->biases || !grid->log_masses) {
         return false;
     }
-    memset(grid->cells, 0, padded * grid->stride * sizeof *grid->cells);
+    memset(grid->cells, 0, bytes);
     uint64_t random = 1;
     for (size_t i = 0; i < centres->count; i++) {
         round_centre(rounded, centres, i, step, &random);
@@ -134,7 +136,9 @@ bool qipf_round_query(const qipf_rounded_centres *rounded, const qipf_centres *c
         query->residual[j] = nearest * step - query->offset[j];
         residual_square += query->residual[j] * query->residual[j];
     }
-    memset(query->query.cells + dimension, 0, (rounded->grid.stride - dimension) * sizeof(int16_t));
+    for (size_t j = dimension; j < qipf_grid_columns(dimension); j++) {
+        query->query.cells[j] = 0;
+    }
     query->noise = sqrt(residual_square / (double)dimension);
     return true;
 }

@@ -22,8 +22,12 @@ typedef struct {
     double noise;     /* root mean square of `residual` */
 } qipf_rounded_query;
 
+static inline size_t qipf_grid_columns(size_t dimension) {
+    return (dimension + 3) / 4 * 4;
+}
+
 /* False if memory ran out. Leaves `grid.cells` NULL where the centres are too spread out. */
-bool qipf_round_centres(qipf_rounded_centres *rounded, const qipf_centres *centres, size_t lanes);
+bool qipf_round_centres(qipf_rounded_centres *rounded, const qipf_centres *centres);
 void qipf_rounded_centres_free(qipf_rounded_centres *rounded);
 
 /* False if the query is too far out for the grid to tell centres apart. */

@@ -36,7 +36,7 @@ void qipf_sweep_convert(const qipf_cloud *cloud, qipf_probe *probe) {
         if (swept->mass == 0) {
             continue;
         }
-        double to_widths = cloud->rounded.step / swept->mass;
+        double to_widths = cloud->rounded.step / (swept->mass - swept->light_mass);
         double excess = 0;
         for (size_t j = 0; j < cloud->centres.dimension; j++) {
             double mean_centre = swept->centroid[j] * to_widths;
@@ -55,9 +55,13 @@ void qipf_sweep_convert(const qipf_cloud *cloud, qipf_probe *probe) {
 void qipf_sweep_estimate_error(const qipf_cloud *cloud, qipf_probe *probe) {
     double mass = 0;
     double mass_squares = 0;
+    double light = 0;
+    double dropped = 0;
     for (size_t part = 0; part < QIPF_PARTS; part++) {
         mass += probe->grid_sums[part].mass;
         mass_squares += probe->grid_sums[part].mass_squares;
+        light += probe->grid_sums[part].light_mass;
+        dropped += probe->grid_sums[part].dropped_mass;
     }
     double concentration = sqrt(mass_squares) / mass;
     double pull = 2 * sqrt(probe->whole.slope); /* |mean u| */
@@ -69,9 +73,15 @@ void qipf_sweep_estimate_error(const qipf_cloud *cloud, qipf_probe *probe) {
     double centroid = 3e-5 * (1 + spread) * fmin(1, sqrt(QIPF_BLOCK) * concentration) / 4 +
                       cloud->rounded.noise * concentration;
 
-    probe->log_p_error = 3 * (averaged + tilt * tilt) + 1e-7;
+    /* What was left out is bounded outright: no centre is further than this from the query. */
+    double reach = probe->rounded.length + cloud->rounded.radius;
+    double left_out =
+        ((light + dropped) * pull * cloud->rounded.radius + dropped * reach * reach / 2) / mass;
+
+    probe->log_p_error = 3 * (averaged + tilt * tilt) + dropped / mass + 1e-7;
     probe->curvature_error =
-        3 * ((averaged + tilt / 4) * (1 + spread * (1 + pull) / 4) + centroid * pull / 2);
+        3 * ((averaged + tilt / 4) * (1 + spread * (1 + pull) / 4) + centroid * pull / 2) +
+        left_out;
 }
 
 bool qipf_sweep_accurate(const qipf_probe *probe) {
@@ -98,7 +108,7 @@ size_t qipf_screen_block(const qipf_cloud *cloud, const qipf_probe *probe, size_
     size_t kept = 0;
     for (size_t i = 0; top >= least && i < count; i++) {
         chosen[kept] = (uint32_t)(first + i);
-        kept += exponents[i] >= least;
+        kept += exponents[(first + i) % QIPF_BLOCK] >= least;
     }
     return kept;
 }

@@ -6,8 +6,8 @@
 #include "qipf.h"
 
 enum {
-    QIPF_BLOCK = 64,         /* the most centres that one call in d dimensions takes */
-    QIPF_PROJECTION_PAD = 16 /* a projection's columns are padded to a multiple of this */
+    QIPF_BLOCK = 64, /* centres that are taken together in d dimensions */
+    QIPF_WIDEST = 16 /* floats in the widest vector; a projection's columns are padded to it */
 };
 
 /* Sums over some scalar centres, each divided by exp(peak). */
@@ -37,18 +37,20 @@ typedef struct {
     double inverse_sigma;
 } qipf_centres;
 
-/* The centres again, centred and rounded to 16 bits. Each array has a block of zeros at its end,
- * so a kernel may read a whole block from any centre on. Exponents are to base 2. */
+/* The centres again, centred, rounded to 16 bits and padded to whole blocks. Within a block, each
+ * pair of coordinates runs through all its centres, so a lane of a vector stays with one centre
+ * and dot products need no sums across lanes. Exponents are to base 2. */
 typedef struct {
-    int16_t *cells; /* count × stride */
+    int16_t *cells; /* blocks × pairs × QIPF_BLOCK × 2 */
     float *biases;  /* −|centre|² / 2 */
     float *log_masses;
-    size_t stride;
+    size_t pairs; /* even */
 } qipf_grid;
 
 typedef struct {
     int16_t *cells;
-    float scale; /* turns an integer dot product into an exponent */
+    float scale;  /* turns an integer dot product into an exponent */
+    float *lanes; /* a sweep's scratch: an aligned QIPF_WIDEST zeros for every two pairs */
 } qipf_grid_query;
 
 /* Sums over the grid, with k = 2^(q + log mass) and q = query · centre − |centre|² / 2. */
@@ -56,9 +58,16 @@ typedef struct {
     double mass;
     double mass_squares; /* Σ k², which says how far rounding errors average out */
     double moment;       /* Σ k q */
-    double *centroid;    /* Σ k · cells, `stride` wide */
+    double *centroid;    /* Σ k · cells, two for each pair */
     double *values;
+    float peak; /* the largest exponent so far */
+    /* A block whose exponents all lie this far below the peak is left out of the centroid. */
+    float light_depth;
+    double light_mass;   /* Σ k over those blocks */
+    double dropped_mass; /* at least Σ k over the blocks left out of every sum */
 } qipf_grid_sum;
+
+enum { QIPF_DROPPED_DEPTH = 9 }; /* how far below the light blocks those lie */
 
 typedef struct {
     double mean;
@@ -81,11 +90,12 @@ typedef struct {
     /* out = row × matrix */
     void (*project)(const float *row, const float *matrix, size_t rows, size_t columns, float *out);
 
-    /* The 16-bit pass. The reference kernel has none, and its `grid_lanes` is 0. */
-    size_t grid_lanes; /* a grid's stride is a multiple of this */
-    /* Fills a block of `exponents` with q + log mass, and returns the largest of `count`. */
+    /* The 16-bit pass, which the reference kernel lacks. */
+    /* Fills `exponents` with q + log mass for the block that holds the `count` centres from
+     * `first`, and −∞ for its other centres. Returns the largest. */
     float (*screen)(const qipf_grid *grid, const qipf_grid_query *query, size_t first, size_t count,
                     float *exponents);
+    /* Adds a run of centres to `sum`. It adds in floats, so runs are at most a few thousand. */
     void (*sweep)(const qipf_grid *grid, const qipf_centres *centres, const qipf_grid_query *query,
                   size_t first, size_t count, qipf_grid_sum *sum);
 } qipf_kernel;

@@ -13,6 +13,7 @@ typedef double doubles __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint64_t words __attribute__((vector_size(VECTOR_BYTES)));
 
 enum { FLOATS = VECTOR_BYTES / 4, DOUBLES = VECTOR_BYTES / 8, SHORTS = VECTOR_BYTES / 2 };
+enum { BLOCK_VECTORS = QIPF_BLOCK / FLOATS, PAIR_CELLS = 2 * QIPF_BLOCK };
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
@@ -24,14 +25,14 @@ INLINE doubles min_doubles(doubles a, doubles b);
 INLINE float largest_float(floats v);
 INLINE float total_floats(floats v);
 INLINE double total_doubles(doubles v);
-/* The query's dot product with `count` centres, and perhaps a few more. Sums wrap around. */
-INLINE void dots(const int16_t *cells, size_t stride, size_t count, const int16_t *query,
-                 int32_t *out);
-/* centroid += unit · Σ weights[i] · cells[i], for weights that sum to less than 2¹⁶. */
-INLINE void add_weighted(const int16_t *cells, size_t stride, size_t count, const int16_t *weights,
-                         double unit, double *centroid);
-/* Narrows two vectors into 2 · FLOATS values. */
-INLINE void store_shorts(int16_t *out, ints first, ints second);
+/* The query's dot product with each centre of a block. Sums wrap around. */
+INLINE void dots(const int16_t *cells, size_t pairs, const int16_t *query, ints *out);
+/* Turns a block's weights, which sum to less than 2¹⁶, into the form that `weigh` wants. */
+INLINE void arrange_weights(ints *weights);
+/* Partial sums of weight · cell over two pairs of a block. Lane i is of coordinate i mod 4. */
+INLINE ints weigh(const int16_t *cells, const ints *weights);
+/* The totals of every fourth lane. */
+INLINE void four_totals(floats v, float *out);
 
 INLINE floats load_floats(const float *from) {
     floats v;
@@ -71,7 +72,7 @@ INLINE double largest_double(doubles v) {
     return top;
 }
 
-/* 2^x for x ≤ 0, to 2e-7. Results stop at 2^−60, so that their squares are not subnormal. */
+/* 2^x for x < 127, to 2e-7. Results stop at 2^−60, so that their squares are not subnormal. */
 INLINE floats exp2_floats(floats x) {
     const float shifter = 0x1.8p23F; /* adding it leaves the nearest integer in the low bits */
     x = max_floats(x, all_floats(-60));

@@ -1,44 +1,68 @@
-/* The 16-bit pass over a block of centres, written once for every vector width. */
+/* The 16-bit pass over the centres, written once for every vector width. */
 #ifndef QIPF_VECTOR_GRID_H
 #define QIPF_VECTOR_GRID_H
 
 #include "vector.h"
 
-enum { BLOCK_VECTORS = QIPF_BLOCK / FLOATS };
+typedef struct {
+    floats q[BLOCK_VECTORS];
+    floats exponents[BLOCK_VECTORS]; /* q + log mass */
+    float top;
+} block_exponents;
 
-/* Fills `q` and `exponents` (q + log mass) for a block, and returns the largest exponent. */
-INLINE float block_exponents(const qipf_grid *grid, const qipf_grid_query *query, size_t first,
-                             size_t count, floats *q, floats *exponents) {
-    _Alignas(VECTOR_BYTES) int32_t products[QIPF_BLOCK];
-    if (count < QIPF_BLOCK) {
-        memset(products, 0, sizeof products);
-    }
-    dots(grid->cells + first * grid->stride, grid->stride, count, query->cells, products);
+/* For the block that starts at centre `start`. Centres outside `first` … `end` get −∞. */
+INLINE block_exponents exponents_of(const qipf_grid *grid, const qipf_grid_query *query,
+                                    size_t start, size_t first, size_t end) {
+    static const int32_t counting[QIPF_WIDEST] = {0, 1, 2,  3,  4,  5,  6,  7,
+                                                  8, 9, 10, 11, 12, 13, 14, 15};
+    ints products[BLOCK_VECTORS];
+    dots(grid->cells + start * 2 * grid->pairs, grid->pairs, query->cells, products);
+    block_exponents block;
     UNROLL for (size_t v = 0; v < BLOCK_VECTORS; v++) {
-        ints product;
-        memcpy(&product, products + v * FLOATS, sizeof product);
-        q[v] = __builtin_convertvector(product, floats) * query->scale +
-               load_floats(grid->biases + first + v * FLOATS);
-        exponents[v] = q[v] + load_floats(grid->log_masses + first + v * FLOATS);
+        block.q[v] = __builtin_convertvector(products[v], floats) * query->scale +
+                     load_floats(grid->biases + start + v * FLOATS);
+        block.exponents[v] = block.q[v] + load_floats(grid->log_masses + start + v * FLOATS);
     }
-    for (size_t i = count; i < QIPF_BLOCK; i++) {
-        exponents[i / FLOATS][i % FLOATS] = -INFINITY;
+    if (start < first || start + QIPF_BLOCK > end) {
+        ints index;
+        memcpy(&index, counting, sizeof index);
+        index += (int32_t)(start - first);
+        UNROLL for (size_t v = 0; v < BLOCK_VECTORS; v++, index += FLOATS) {
+            ints inside = (index >= 0) & (index < (int32_t)(end - first));
+            block.exponents[v] = (floats)(((ints)block.exponents[v] & inside) |
+                                          ((ints)all_floats(-INFINITY) & ~inside));
+        }
     }
-    floats top = exponents[0];
+    floats top = block.exponents[0];
     UNROLL for (size_t v = 1; v < BLOCK_VECTORS; v++) {
-        top = max_floats(top, exponents[v]);
+        top = max_floats(top, block.exponents[v]);
     }
-    return largest_float(top);
+    block.top = largest_float(top);
+    return block;
 }
 
 static float screen(const qipf_grid *grid, const qipf_grid_query *query, size_t first, size_t count,
-                    float *out) {
-    floats q[BLOCK_VECTORS];
-    floats exponents[BLOCK_VECTORS];
-    float top = block_exponents(grid, query, first, count, q, exponents);
-    memcpy(out, exponents, sizeof exponents);
-    return top;
+                    float *exponents) {
+    block_exponents block =
+        exponents_of(grid, query, first - first % QIPF_BLOCK, first, first + count);
+    memcpy(exponents, block.exponents, sizeof block.exponents);
+    return block.top;
 }
+
+/* Sums in floats, in units of 2^level. A level that seldom changes, unlike a running peak, keeps
+ * the exponentials from waiting for each block's largest exponent. */
+typedef struct {
+    float level;
+    floats masses;
+    floats light_masses;
+    floats mass_squares;
+    floats moments; /* Σ k (q − level) */
+} run_sum;
+
+/* How far exponents may rise above the level, with their squares still in range. */
+enum { HEADROOM = 24 };
+/* Of the eight cache lines that two pairs take. The hardware fetches the rest in time. */
+enum { PREFETCHED_LINES = 6 };
 
 INLINE double power_of_two(int exponent) {
     uint64_t bits = (uint64_t)(exponent + 1023) << 52;
@@ -47,59 +71,115 @@ INLINE double power_of_two(int exponent) {
     return power;
 }
 
-/* Rounds k to integers whose sum fits 16 bits, so that no 32-bit total can overflow. */
-INLINE float round_weights(const floats *k, float mass, int16_t *weights) {
-    const float shifter = 0x1.8p23F;
-    float scale = mass > 2 ? 65000 / mass : 32500;
-    floats total = {0};
-    UNROLL for (size_t v = 0; v < BLOCK_VECTORS; v += 2) {
-        floats first = (k[v] * scale + shifter) - shifter;
-        floats second = (k[v + 1] * scale + shifter) - shifter;
-        total += first + second;
-        store_shorts(weights + v * FLOATS, __builtin_convertvector(first, ints),
-                     __builtin_convertvector(second, ints));
-    }
-    return total_floats(total);
-}
-
-/* The caller keeps exponents within ±500, so doubles hold these sums with no running peak. */
-static void sweep(const qipf_grid *grid, const qipf_centres *centres, const qipf_grid_query *query,
-                  size_t first, size_t count, qipf_grid_sum *sum) {
-    floats q[BLOCK_VECTORS];
-    floats k[BLOCK_VECTORS];
-    float peak = ceilf(block_exponents(grid, query, first, count, q, k));
-    double factor = power_of_two((int)peak);
-    if (factor < sum->mass * 0x1p-44) {
+INLINE void flush(const run_sum *run, size_t pairs, floats *lanes, qipf_grid_sum *sum) {
+    if (run->level == -INFINITY) {
         return;
     }
-    floats masses = {0};
-    floats mass_squares = {0};
-    floats moments = {0};
-    UNROLL for (size_t v = 0; v < BLOCK_VECTORS; v++) {
-        k[v] = exp2_floats(k[v] - peak);
-        masses += k[v];
-        mass_squares += k[v] * k[v];
-        moments += k[v] * (q[v] - peak);
+    double unit = power_of_two((int)run->level);
+    double light_mass = total_floats(run->light_masses);
+    double mass = total_floats(run->masses) + light_mass;
+    sum->mass += unit * mass;
+    sum->light_mass += unit * light_mass;
+    sum->mass_squares += unit * unit * total_floats(run->mass_squares);
+    sum->moment += unit * (total_floats(run->moments) + run->level * mass);
+    for (size_t j = 0; mass > light_mass && j < pairs / 2; j++) {
+        float totals[4];
+        four_totals(lanes[j], totals);
+        UNROLL for (size_t i = 0; i < 4; i++) {
+            sum->centroid[4 * j + i] += unit * totals[i];
+        }
+        lanes[j] = (floats){0};
     }
-    float mass = total_floats(masses);
-    sum->mass += factor * mass;
-    sum->mass_squares += factor * factor * total_floats(mass_squares);
-    sum->moment += factor * ((double)total_floats(moments) + (double)peak * mass);
+}
 
-    _Alignas(VECTOR_BYTES) int16_t weights[QIPF_BLOCK];
-    double unit = factor * mass / round_weights(k, mass, weights);
-    add_weighted(grid->cells + first * grid->stride, grid->stride, count, weights, unit,
-                 sum->centroid);
-    for (size_t i = 0; centres->value_count && i < count; i++) {
-        qipf_add_values(centres, first + i, factor * k[i / FLOATS][i % FLOATS], sum->values);
+/* Rounds k to integers whose sum fits 16 bits, so that no 32-bit total can overflow. */
+INLINE void add_centroid(const int16_t *cells, size_t pairs, const floats *k, float mass,
+                         float largest, floats *lanes) {
+    const float shifter = 0x1.8p23F;
+    float scale = 65000 / (mass > 2 * largest ? mass : 2 * largest);
+    ints weights[BLOCK_VECTORS];
+    floats total = {0};
+    UNROLL for (size_t v = 0; v < BLOCK_VECTORS; v++) {
+        floats shifted = k[v] * scale + shifter;
+        total += shifted - shifter;
+        weights[v] = (ints)shifted & 0xffff;
     }
+    arrange_weights(weights);
+    float unit = mass / total_floats(total);
+    /* The block is in the first-level cache by now, which leaves the bus free for the next. */
+    const char *next = (const char *)(cells + pairs * PAIR_CELLS);
+    for (size_t j = 0; j < pairs / 2; j++, cells += 2 * PAIR_CELLS) {
+        UNROLL for (size_t line = 0; line < PREFETCHED_LINES; line++, next += 64) {
+            __builtin_prefetch(next);
+        }
+        lanes[j] += __builtin_convertvector(weigh(cells, weights), floats) * unit;
+    }
+}
+
+static void add_values(const qipf_centres *centres, const float *k, size_t first, size_t end,
+                       double unit, double *totals) {
+    for (size_t j = 0; j < centres->value_count; j++) {
+        double total = 0;
+        for (size_t i = first; i < end; i++) {
+            total += k[i % QIPF_BLOCK] * centres->values[i * centres->value_count + j];
+        }
+        totals[j] += unit * total;
+    }
+}
+
+/* The caller keeps exponents within ±500, so doubles hold the sums with no running peak. */
+static void sweep(const qipf_grid *grid, const qipf_centres *centres, const qipf_grid_query *query,
+                  size_t first, size_t count, qipf_grid_sum *sum) {
+    floats *lanes = (floats *)query->lanes;
+    size_t end = first + count;
+    run_sum run = {.level = -INFINITY};
+    for (size_t start = first - first % QIPF_BLOCK; start < end; start += QIPF_BLOCK) {
+        block_exponents block = exponents_of(grid, query, start, first, end);
+        sum->peak = block.top > sum->peak ? block.top : sum->peak;
+        float light = sum->peak - sum->light_depth;
+        if (block.top < light - QIPF_DROPPED_DEPTH) {
+            sum->dropped_mass += QIPF_BLOCK * power_of_two((int)block.top + 1);
+            continue;
+        }
+        if (block.top > run.level + HEADROOM) {
+            flush(&run, grid->pairs, lanes, sum);
+            run = (run_sum){.level = ceilf(sum->peak)};
+        }
+        floats k[BLOCK_VECTORS];
+        floats masses = {0};
+        UNROLL for (size_t v = 0; v < BLOCK_VECTORS; v++) {
+            k[v] = exp2_floats(block.exponents[v] - run.level);
+            masses += k[v];
+            run.moments += k[v] * (block.q[v] - run.level);
+        }
+        if (block.top < light) {
+            run.light_masses += masses;
+        } else {
+            run.masses += masses;
+            floats top = k[0];
+            UNROLL for (size_t v = 0; v < BLOCK_VECTORS; v++) {
+                top = max_floats(top, k[v]);
+                run.mass_squares += k[v] * k[v];
+            }
+            add_centroid(grid->cells + start * 2 * grid->pairs, grid->pairs, k,
+                         total_floats(masses), largest_float(top), lanes);
+        }
+        if (centres->value_count) {
+            float copy[QIPF_BLOCK];
+            memcpy(copy, k, sizeof copy);
+            add_values(centres, copy, start < first ? first : start,
+                       start + QIPF_BLOCK < end ? start + QIPF_BLOCK : end,
+                       power_of_two((int)run.level), sum->values);
+        }
+    }
+    flush(&run, grid->pairs, lanes, sum);
 }
 
 #define VECTOR_KERNEL(kernel_name)                                                                 \
     {                                                                                              \
         .name = (kernel_name), .line_sum = line_sum, .add_centres = add_centres,                   \
-        .summarise = summarise, .bucket = bucket, .project = project, .grid_lanes = SHORTS,        \
-        .screen = screen, .sweep = sweep                                                           \
+        .summarise = summarise, .bucket = bucket, .project = project, .screen = screen,            \
+        .sweep = sweep                                                                             \
     }
 
 #endif

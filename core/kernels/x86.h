@@ -4,11 +4,6 @@
 
 #include "vector.h"
 
-/* The sum of a vector's 128-bit lanes. */
-INLINE __m128i fold_lanes(integers v);
-/* out += unit · values, where each 128-bit lane of `low` comes before that lane of `high`. */
-INLINE void add_interleaved(integers low, integers high, double unit, double *out);
-
 INLINE integers load_shorts(const int16_t *from) {
     integers v;
     memcpy(&v, from, sizeof v);
@@ -44,86 +39,63 @@ INLINE double total_of_four(__m256d v) {
     return two[0] + two[1];
 }
 
-INLINE void add_scaled(doubles values, double unit, double *out) {
-    doubles total = load_doubles(out) + values * unit;
-    memcpy(out, &total, sizeof total);
+INLINE void four_of_eight(__m256 v, float *out) {
+    _mm_storeu_ps(out, _mm256_castps256_ps128(v) + _mm256_extractf128_ps(v, 1));
 }
 
-/* The total of each of four vectors. */
-INLINE __m128i fold_four(const integers *v) {
-    integers first =
-        WIDE(add_epi32)(WIDE(unpacklo_epi32)(v[0], v[1]), WIDE(unpackhi_epi32)(v[0], v[1]));
-    integers second =
-        WIDE(add_epi32)(WIDE(unpacklo_epi32)(v[2], v[3]), WIDE(unpackhi_epi32)(v[2], v[3]));
-    return fold_lanes(
-        WIDE(add_epi32)(WIDE(unpacklo_epi64)(first, second), WIDE(unpackhi_epi64)(first, second)));
+INLINE ints add_products(ints totals, integers a, integers b) {
+#ifdef __AVX512VNNI__
+    return (ints)WIDE(dpwssd_epi32)((integers)totals, a, b);
+#else
+    return (ints)WIDE(add_epi32)((integers)totals, WIDE(madd_epi16)(a, b));
+#endif
 }
 
-INLINE void dots_at_stride(const int16_t *cells, size_t stride, size_t count, const int16_t *query,
-                           int32_t *out) {
-    for (size_t i = 0; i < count; i += 4, cells += 4 * stride) {
-        integers totals[4];
-        UNROLL for (size_t c = 0; c < 4; c++) {
-            totals[c] = WIDE(madd_epi16)(load_shorts(cells + c * stride), load_shorts(query));
-        }
-        _Pragma("GCC unroll 8") for (size_t j = SHORTS; j < stride; j += SHORTS) {
-            integers x = load_shorts(query + j);
-            UNROLL for (size_t c = 0; c < 4; c++) {
-                totals[c] = WIDE(add_epi32)(
-                    totals[c], WIDE(madd_epi16)(load_shorts(cells + c * stride + j), x));
-            }
-        }
-        __m128i folded = fold_four(totals);
-        memcpy(out + i, &folded, sizeof folded);
-    }
-}
-
-/* At the commonest strides the whole query stays in registers. */
-INLINE void dots(const int16_t *cells, size_t stride, size_t count, const int16_t *query,
-                 int32_t *out) {
-    switch (stride) {
-    case 32: dots_at_stride(cells, 32, count, query, out); break;
-    case 64: dots_at_stride(cells, 64, count, query, out); break;
-    case 96: dots_at_stride(cells, 96, count, query, out); break;
-    case 128: dots_at_stride(cells, 128, count, query, out); break;
-    default: dots_at_stride(cells, stride, count, query, out);
-    }
-}
-
-/* Interleaving two centres lets one multiply-add weigh both. */
-INLINE void add_weighted_columns(const int16_t *cells, size_t stride, size_t count,
-                                 const int16_t *weights, size_t vectors, double unit,
-                                 double *centroid) {
-    ints low[4] = {{0}};
-    ints high[4] = {{0}};
-    for (size_t i = 0; i < count; i += 2, cells += 2 * stride) {
+INLINE void dots(const int16_t *cells, size_t pairs, const int16_t *query, ints *out) {
+    ints totals[BLOCK_VECTORS] = {{0}};
+    _Pragma("GCC unroll 2") for (size_t j = 0; j < pairs; j++, cells += PAIR_CELLS) {
         int32_t pair = 0;
-        memcpy(&pair, weights + i, sizeof pair);
+        memcpy(&pair, query + 2 * j, sizeof pair);
         integers both = WIDE(set1_epi32)(pair);
-        UNROLL for (size_t v = 0; v < vectors; v++) {
-            integers first = load_shorts(cells + v * SHORTS);
-            integers second = load_shorts(cells + stride + v * SHORTS);
-            low[v] += (ints)WIDE(madd_epi16)(WIDE(unpacklo_epi16)(first, second), both);
-            high[v] += (ints)WIDE(madd_epi16)(WIDE(unpackhi_epi16)(first, second), both);
+        UNROLL for (size_t v = 0; v < BLOCK_VECTORS; v++) {
+            totals[v] = add_products(totals[v], both, load_shorts(cells + v * SHORTS));
         }
     }
-    UNROLL for (size_t v = 0; v < vectors; v++) {
-        add_interleaved((integers)low[v], (integers)high[v], unit, centroid + v * SHORTS);
+    UNROLL for (size_t v = 0; v < BLOCK_VECTORS; v++) {
+        out[v] = totals[v];
     }
 }
 
-INLINE void add_weighted(const int16_t *cells, size_t stride, size_t count, const int16_t *weights,
-                         double unit, double *centroid) {
-    size_t j = 0;
-    for (; j + 4 * SHORTS <= stride; j += 4 * SHORTS) {
-        add_weighted_columns(cells + j, stride, count, weights, 4, unit, centroid + j);
+/* Interleaving two vectors of centres lets one multiply-add weigh both. */
+INLINE void arrange_weights(ints *weights) {
+    UNROLL for (size_t v = 0; v < BLOCK_VECTORS; v += 2) {
+        integers both = (integers)(weights[v] | weights[v + 1] << 16);
+        weights[v] = (ints)WIDE(unpacklo_epi32)(both, both);
+        weights[v + 1] = (ints)WIDE(unpackhi_epi32)(both, both);
     }
-    for (; j + 2 * SHORTS <= stride; j += 2 * SHORTS) {
-        add_weighted_columns(cells + j, stride, count, weights, 2, unit, centroid + j);
+}
+
+INLINE integers weigh_pair(const int16_t *cells, const ints *weights) {
+    ints totals = {0};
+    UNROLL for (size_t v = 0; v < BLOCK_VECTORS; v += 2) {
+        integers first = load_shorts(cells + v * SHORTS);
+        integers second = load_shorts(cells + (v + 1) * SHORTS);
+        /* Or GCC loads each of them twice. */
+        __asm__("" : "+x"(first), "+x"(second));
+        integers low = WIDE(unpacklo_epi16)(first, second);
+        totals = v == 0 ? (ints)WIDE(madd_epi16)(low, (integers)weights[v])
+                        : add_products(totals, low, (integers)weights[v]);
+        totals =
+            add_products(totals, WIDE(unpackhi_epi16)(first, second), (integers)weights[v + 1]);
     }
-    if (j < stride) {
-        add_weighted_columns(cells + j, stride, count, weights, 1, unit, centroid + j);
-    }
+    return (integers)totals;
+}
+
+INLINE ints weigh(const int16_t *cells, const ints *weights) {
+    integers first = weigh_pair(cells, weights);
+    integers second = weigh_pair(cells + PAIR_CELLS, weights);
+    return (ints)WIDE(add_epi32)(WIDE(unpacklo_epi64)(first, second),
+                                 WIDE(unpackhi_epi64)(first, second));
 }
 
 #endif

@@ -30,7 +30,7 @@ static double row_nanoseconds(const qipf_model *model) {
     const qipf_info *info = &model->info;
     double widths = (double)model->widths.count;
     double queries = model->query == QIPF_QUERY_EACH ? (double)info->output_width : 1;
-    double per_centre = model->kernel->grid_lanes ? 1.5 : 10;
+    double per_centre = model->kernel->sweep ? 1.5 : 10;
     double field = 0;
     if (qipf_uses_cloud(model)) {
         double per_column = model->cloud.rounded.grid.cells ? 0.04 : per_centre / 6;

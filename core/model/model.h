@@ -30,7 +30,7 @@ typedef struct {
     double shortest;
     double longest;
     qipf_array mean;
-    qipf_float_array projection; /* orthonormal columns, padded with zeros to QIPF_PROJECTION_PAD */
+    qipf_float_array projection; /* orthonormal columns, padded with zeros to QIPF_WIDEST */
     qipf_array scale;
 } qipf_transform;
 
@@ -109,7 +109,7 @@ static inline bool qipf_uses_line(const qipf_model *model) {
 }
 
 static inline size_t qipf_padded_columns(size_t columns) {
-    return (columns + QIPF_PROJECTION_PAD - 1) / QIPF_PROJECTION_PAD * QIPF_PROJECTION_PAD;
+    return (columns + QIPF_WIDEST - 1) / QIPF_WIDEST * QIPF_WIDEST;
 }
 
 /* The width of the vector that a cloud's query is made from. */
