@@ -1,0 +1,36 @@
+"""Times contenders in alternating rounds, so that a busy machine slows them alike."""
+
+import statistics
+import time
+from collections.abc import Callable, Iterable
+
+Work = Callable[[], object]
+
+
+def seconds_per_row(contenders: dict[str, tuple[Work, int]], rounds: int = 41) -> dict[str, float]:
+    """The median for each contender, given its work and the number of rows in that work."""
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, (work, rows) in contenders.items():
+            work()  # refills the caches after the last contender
+            start = time.thread_time()
+            work()
+            times[name].append((time.thread_time() - start) / rows)
+    return {name: statistics.median(values) for name, values in times.items()}
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds * 1e9:.3g} ns"
+
+
+def print_header(*names: str) -> None:
+    print()
+    print_row(names)
+    print("|" + "---|" * len(names))
+
+
+def print_row(cells: Iterable[object]) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
