@@ -9,8 +9,7 @@
 enum {
     /* A refused body this short is read, which keeps the connection. */
     SHORT_BODY_BYTES = 64 * 1024,
-    /* No reply can interrupt a body, so one that is refused midway is read this far past the limit.
-     */
+    /* No reply can interrupt a body, so one refused midway is read this far past the limit. */
     DRAINED_BYTES = 256 << 20
 };
 
@@ -23,14 +22,21 @@ static bool within_body_limit(exchange *call, size_t size, const char *qualifier
 }
 
 /* If bodies took all the memory, none could be decoded. So large ones get half of it, but for one
- * that is alone. */
+ * that is alone, and each leaves as much of that half free as it takes. */
 static bool room_for_body(exchange *call, size_t size) {
     const proto_budget *budget = &call->server->budget;
     size_t others = budget->used - call->arena.held;
-    return size <= SHORT_BODY_BYTES || others + size <= budget->limit / 2 ||
+    return size <= SHORT_BODY_BYTES || others + 2 * size <= budget->limit / 2 ||
            others <= budget->limit / 16 ||
            PROTO_FAIL(&call->fault, PROTO_UNAVAILABLE,
                       "other requests hold the memory (--max-memory); try again shortly");
+}
+
+/* A large body gets all its memory at once. Otherwise many would begin, and crowd each other out
+ * before any had ended. */
+static bool reserve_body(connection *client, size_t size) {
+    return room_for_body(&client->call, size) &&
+           (size <= SHORT_BODY_BYTES || proto_reserve(&client->upload, size));
 }
 
 /* libmicrohttpd lets these through, though a proxy in front may frame them differently. */
@@ -77,7 +83,7 @@ bool intake_headers(connection *client, const char *method, const char *path) {
     }
     exchange_choose_model(call, call->name);
     if (check_access(client) && !call->fault.status && check_framing(call, coding, length) &&
-        within_body_limit(call, size, "") && room_for_body(call, size)) {
+        within_body_limit(call, size, "") && reserve_body(client, size)) {
         return true;
     }
     return !coding && size <= SHORT_BODY_BYTES && !exchange_header(call, MHD_HTTP_HEADER_EXPECT);
@@ -87,7 +93,7 @@ bool intake_piece(connection *client, const char *bytes, size_t size) {
     exchange *call = &client->call;
     client->received += size;
     if (!call->fault.status && within_body_limit(call, client->received, "at least ") &&
-        room_for_body(call, client->received)) {
+        (client->received <= client->upload.capacity || room_for_body(call, client->received))) {
         proto_write(&client->upload, bytes, size);
     }
     if (call->fault.status) {
