@@ -1,1 +1,2 @@
 executable('decode', 'decode.c', dependencies: proto_dep)
+executable('http_bare', 'http_bare.c', dependencies: microhttpd_dep)

@@ -1,0 +1,215 @@
+"""qipfd beside a bare libmicrohttpd handler and FastAPI, each on one core, with wrk on another.
+
+No figure is printed unless the answers agree and every request gets a 200.
+"""
+
+import argparse
+import contextlib
+import functools
+import json
+import shutil
+import signal
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from http_load import CORES, Figures, Server, alternate, read_report, serving
+from library import Array, Build
+from timing import duration, print_header, print_row
+
+HERE = Path(__file__).resolve().parent
+MAX_BODY, MAX_ROWS = 32 << 20, 100_000
+MEGABYTE = 1e6
+random = np.random.default_rng(0)
+
+
+def body_of(**arrays: Array) -> bytes:
+    """As Python writes float32 values, with up to 17 digits."""
+    return json.dumps({name: array.tolist() for name, array in arrays.items()}).encode()
+
+
+class Bench:
+    def __init__(self, build: Path, data: Path, rounds: int) -> None:
+        self.build = Build(build)
+        self.compare = functools.partial(alternate, rounds)
+        self.weights = (0.05 * random.standard_normal(33_736)).astype(np.float32)
+        self.logits = {"outputs": 4 * random.standard_normal((5000, 10), np.float32)}
+        self.rows = {name: np.load(data / f"test_{name}.npy") for name in ["outputs", "activations"]}
+        self.rows = {name: array.astype(np.float32) for name, array in self.rows.items()}
+        np.savez(self.build.path("net.npz"), weight=self.weights)
+        self.build.fit("weights", checkpoint=self.build.path("net.npz"), **self.logits)
+        reference = {name: data / f"reference_{name}.npy" for name in [*self.rows, "labels"]}
+        self.model_file = self.build.fit("fashion", **reference).path
+
+    def qipfd(self, workers: int = 1, models: Path | None = None, **where: Any) -> Any:
+        program = self.build.folder / "server" / "qipfd"
+        flags = ["--listen=127.0.0.1:0", f"--models={models or self.model_file.parent}"]
+        return serving(program, *flags, f"--workers={workers}", **where)
+
+    def bodies(self, arrays: dict[str, Array], rows: int = 1, count: int = 256) -> Path:
+        """A file of `count` different requests."""
+        path = self.build.path(f"{len(arrays)}-{rows}.jsonl")
+        picks = random.integers(len(arrays["outputs"]), size=(count, rows))
+        lines = [body_of(**{name: array[pick] for name, array in arrays.items()}) for pick in picks]
+        path.write_bytes(b"\n".join(lines))
+        return path
+
+    def largest_body(self, arrays: dict[str, Array]) -> tuple[Path, int]:
+        row_bytes = len(body_of(**arrays)) / len(arrays["outputs"])
+        rows = min(MAX_ROWS, int(0.99 * MAX_BODY / row_bytes))
+        return self.bodies(arrays, rows, 1), rows
+
+
+def results(server: Server, model: str, bodies: Path) -> list[dict[str, Any]]:
+    lines = bodies.read_bytes().splitlines()
+    return [json.loads(server.post(model, line))["results"][0] for line in lines]
+
+
+def report(work: str, ours: Figures, peer_name: str, peer: Figures) -> None:
+    for name, figures in [("qipfd", ours), (peer_name, peer)]:
+        print_row([work, name, f"{figures.rate:,.0f}", duration(figures.p99), duration(figures.cpu)])
+        work = ""
+    ratios = [ours.rate / peer.rate, ours.p99 / peer.p99, ours.cpu / peer.cpu]
+    print_row(["", "ratio", *(f"{ratio:.3g}×" for ratio in ratios)])
+
+
+def against_bare_handler(bench: Bench) -> None:
+    bodies = bench.bodies(bench.logits)
+    lines = bodies.read_bytes().splitlines()
+    tops = np.array([max(json.loads(line)["outputs"][0]) for line in lines])
+    expected = [np.log(np.exp(-((top - bench.weights) ** 2) / 2).mean()) for top in tops]
+    with bench.qipfd() as ours:
+        got = [result["log_density"] for result in results(ours, "weights", bodies)]
+        np.testing.assert_allclose(got, expected, 1e-4, 1e-4)
+        reply = ours.post("weights", lines[0]).decode()
+        with serving(bench.build.folder / "bench" / "http_bare", reply) as bare:
+            qipfd, peer = bench.compare(
+                lambda: ours.load("weights", bodies), lambda: bare.load("weights", bodies)
+            )
+    report("ten logits to `weights`", qipfd, "bare libmicrohttpd", peer)
+
+
+def check_same(ours: list[dict[str, Any]], theirs: list[dict[str, Any]]) -> None:
+    """As closely as float32 sums allow. Rounding may tip a row over a threshold."""
+    assert ours[0].keys() == theirs[0].keys()
+    for field in ours[0]:
+        got, expected = ([result[field] for result in side] for side in (ours, theirs))
+        if field in ["flagged", "prediction", "prediction_set"]:
+            assert np.mean([a == b for a, b in zip(got, expected, strict=True)]) > 0.99, field
+        else:
+            np.testing.assert_allclose(got, expected, 5e-3, 5e-3, err_msg=field)
+
+
+def against_fastapi(bench: Bench) -> None:
+    bodies = bench.bodies(bench.rows)
+    fastapi = serving(sys.executable, HERE / "http_fastapi.py", bench.model_file)
+    with bench.qipfd() as ours, fastapi as theirs:
+        check_same(results(ours, "fashion", bodies), results(theirs, "fashion", bodies))
+        for connections in [32, 1]:
+            loads = [
+                functools.partial(server.load, "fashion", bodies, connections)
+                for server in (ours, theirs)
+            ]
+            qipfd, peer = bench.compare(*loads)
+            work = "one `reference` row" + (", one connection" if connections == 1 else "")
+            report(work, qipfd, "FastAPI and NumPy", peer)
+
+
+def peers_table(bench: Bench) -> None:
+    print_header("32 connections", "server", "requests/s", "p99", "CPU for each")
+    against_bare_handler(bench)
+    against_fastapi(bench)
+
+
+def beside_batches(bench: Bench, model: str, arrays: dict[str, Array], cores: list[int]) -> None:
+    small, (large, rows) = bench.bodies(arrays), bench.largest_body(arrays)
+    batch_rates = []
+
+    def crowded() -> Figures:
+        batches = server.start_wrk(model, large, 1, 3600)
+        start = server.cpu_seconds()
+        while server.cpu_seconds() < start + 0.3 and batches.poll() is None:
+            time.sleep(0.01)
+        figures = server.load(model, small, 1)
+        time.sleep(1)  # so that at least one batch is answered
+        batches.send_signal(signal.SIGINT)
+        batch_rates.append(read_report(batches)["requests"])
+        return figures
+
+    with bench.qipfd(cores=cores) as server:
+        alone, beside = bench.compare(lambda: server.load(model, small, 1), crowded)
+    work = f"`{model}`, {rows:,} rows, {len(cores)} core{'s' * (len(cores) > 1)}"
+    print_row([work, duration(alone.p99), duration(beside.p99), f"{beside.p99 / alone.p99:.1f}×"])
+
+
+def fairness_table(bench: Bench) -> None:
+    print_header("one row beside the largest batches, one worker", "p99 alone", "beside", "ratio")
+    for cores in [CORES[-1:], CORES]:
+        beside_batches(bench, "fashion", bench.rows, cores)
+        beside_batches(bench, "weights", bench.logits, cores)
+
+
+def growth_table(bench: Bench) -> None:
+    print_header("`reference` rows over HTTP", "rows/s", "p99", "CPU for each row")
+
+    def show(work: str, rows: int, figures: Figures) -> None:
+        cpu = duration(figures.cpu / rows)
+        print_row([work, f"{rows * figures.rate:,.0f}", duration(figures.p99), cpu])
+
+    single, counts = bench.bodies(bench.rows), [3, 32, 320]
+    with contextlib.ExitStack() as stack:
+        server = stack.enter_context(bench.qipfd())
+        loads = [functools.partial(server.load, "fashion", single, count) for count in counts]
+        for count, figures in zip(counts, bench.compare(*loads), strict=True):
+            show(f"1 row, {count} connections", 1, figures)
+        # Two workers need two cores, and wrk then shares one of them.
+        servers = [server, stack.enter_context(bench.qipfd(2, cores=CORES))]
+        for rows, connections in [(1, 32), (256, 8)]:
+            bodies = bench.bodies(bench.rows, rows, 16)
+            loads = [functools.partial(one.load, "fashion", bodies, connections) for one in servers]
+            for workers, figures in zip(["1 worker", "2"], bench.compare(*loads), strict=True):
+                show(f"{rows} × {connections} connections, {workers}", rows, figures)
+
+
+def idle_table(bench: Bench) -> None:
+    print_header("idle", "model file", "resident", "10 MB + 1.2 × the file", "CPU in a second")
+    centres = random.standard_normal((100_000, 128), np.float32)
+    wide = bench.build.fit("wide", centres=centres, sigma=10, activations=centres[:200]).path
+    for path in [bench.build.path("weights.qipf"), bench.model_file, wide]:
+        folder = path.with_suffix("")
+        folder.mkdir()
+        size = Path(shutil.copy(path, folder)).stat().st_size / MEGABYTE
+        with bench.qipfd(models=folder) as server:
+            time.sleep(0.1)
+            before = server.cpu_seconds()
+            time.sleep(1)
+            sizes = [size, server.resident_bytes() / MEGABYTE, 10 + 1.2 * size]
+            cpu = duration(server.cpu_seconds() - before)
+        print_row([f"`{path.stem}`", *(f"{each:.1f} MB" for each in sizes), cpu])
+
+
+TABLES = {
+    "peers": peers_table,
+    "fairness": fairness_table,
+    "growth": growth_table,
+    "idle": idle_table,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="a release build with -Dbenchmarks=true")
+    parser.add_argument("cases", type=Path, nargs="?", help="holds fashion_mlp/; else the demo")
+    parser.add_argument("--only", choices=TABLES)
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    data = arguments.cases / "fashion_mlp" if arguments.cases else HERE.parent / "examples" / "demo"
+    bench = Bench(arguments.build, data, arguments.rounds)
+    for name in [arguments.only] if arguments.only else TABLES:
+        TABLES[name](bench)
+
+
+if __name__ == "__main__":
+    main()
