@@ -114,11 +114,16 @@ class NumpyModel:
             ]
         ).clip(arrays["linear_lows"], arrays["linear_highs"])
         log_odds = features @ arrays["linear_weights"] + settings["linear_intercept"]
+        if "linear_knots" in arrays:
+            knots, values = arrays["linear_knots"], arrays["linear_knot_values"]
+            at = np.searchsorted(knots[1:-1], log_odds)
+            log_odds = values[at] + (log_odds - knots[at]) * (np.diff(values) / np.diff(knots))[at]
 
         novelty = rank(arrays["novelty_table"], -log_p[2])
         count = len(arrays["novelty_table"])
         beyond = 1 - novelty * (count + 1) / count
-        unfamiliar = np.where(beyond < 0.5 / count, 1e100, (0.029 / np.maximum(beyond, 1e-9)) ** 2)
+        odds = (settings["novelty_tail"] / np.maximum(beyond, 1e-9)) ** 2
+        unfamiliar = np.where(beyond < 0.5 / count, 1e100, odds)
         uncertainty = rank(arrays["uncertainty_table"], np.log(np.exp(log_odds) + unfamiliar))
         doubt = log_odds if settings["sets_use_error_probability"] else log_rest - top
         set_scores = outputs - (log_rest + np.logaddexp(0, -doubt))[:, None]

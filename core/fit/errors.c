@@ -79,8 +79,9 @@ static double difference_error(const task *rows, const candidate *a, const candi
     return sqrt(variance);
 }
 
-/* Log loss can improve while the ranking gets worse, and a small gain in AUROC can be luck, so a
- * candidate is judged by its gain less 1.5 of that gain's standard errors. */
+/* Log loss can improve while the ranking gets worse, and a small gain in AUROC can be luck, the
+ * more so as these rows also chose the width. So a candidate is judged by its gain less two of that
+ * gain's standard errors. */
 static candidate choose(fit_job *job, const task *rows) {
     const candidate choices[] = {
         {.words = "the network's logits", .features = CONFIDENCE},
@@ -100,7 +101,7 @@ static candidate choose(fit_job *job, const task *rows) {
             entry.share = quarters / 4.0;
             rate(job, rows, &entry, full, plain);
             double gain =
-                entry.auroc - baseline.auroc - 1.5 * difference_error(rows, &entry, &baseline);
+                entry.auroc - baseline.auroc - 2 * difference_error(rows, &entry, &baseline);
             double saving = baseline_loss - fit_mean_loss(&rows->problem, entry.scores);
             /* Where rankings tie, the better calibrated wins; more features must earn a margin. */
             double merit = gain + 0.25 * saving - 0.0005 * (double)i;
@@ -137,7 +138,7 @@ static void warn_about_labels(fit_job *job, const task *rows) {
     }
 }
 
-double fit_error_model(fit_job *job, const fit_calibration *calibration) {
+fit_verdict fit_error_model(fit_job *job, const fit_calibration *calibration) {
     task rows = pose(job, calibration, EVERYTHING);
     fit_problem *problem = &rows.problem;
     job->draft.info.reference_error_rate = (double)rows.errors / (double)rows.count;
@@ -146,7 +147,7 @@ double fit_error_model(fit_job *job, const fit_calibration *calibration) {
         problem->means[QIPF_FEATURE_LOG_ODDS] = 0;
         problem->deviations[QIPF_FEATURE_LOG_ODDS] = 1;
         fit_store_linear(job, problem, &(fit_solution){.weights[QIPF_FEATURE_LOG_ODDS] = -1});
-        return 0;
+        return (fit_verdict){0};
     }
 
     candidate best = choose(job, &rows);
@@ -158,6 +159,7 @@ double fit_error_model(fit_job *job, const fit_calibration *calibration) {
             best.share * solution.weights[i] + (1 - best.share) * plain.weights[i];
     }
     fit_store_linear(job, problem, &solution);
+    fit_curve(job, problem, best.scores);
 
     double baseline = qipf_auroc(rows.doubts, rows.wrong, rows.count);
     double auroc = best.features == LOG_ODDS ? baseline : best.auroc;
@@ -167,5 +169,5 @@ double fit_error_model(fit_job *job, const fit_calibration *calibration) {
              "`error_probability` uses %s. Cross-validated error AUROC: %.3f, beside %.3f for "
              "max-softmax (%zu errors in %zu rows).",
              best.words, auroc, baseline, rows.errors, rows.count);
-    return auroc - baseline;
+    return (fit_verdict){auroc - baseline, best.scores};
 }

@@ -3,51 +3,6 @@
 
 #include <stdlib.h>
 
-static const char *const statistic_words[] = {"", "deviation", "mean"};
-
-/* The paper's statistic can rank errors backwards, so it is checked wherever labels allow. */
-static void check_statistic(fit_job *job, const fit_calibration *calibration) {
-    const qipf_model *draft = &job->draft;
-    size_t most = calibration->rows.count;
-    double *scores = FIT_NEW(job, double, most);
-    double *errors = FIT_NEW(job, double, most);
-    double *sorted = FIT_NEW(job, double, most);
-    size_t count = 0;
-    qipf_assessment assessment;
-    for (size_t i = 0; i < most; i++) {
-        fit_case at = fit_case_at(calibration, i);
-        if (at.row == 0) {
-            qipf_assess(draft, &calibration->tiles[i / calibration->tile_rows], &assessment);
-        }
-        if (!at.tile->faults[at.row] && fit_is_labelled(job, at.id)) {
-            scores[count] = draft->statistic == QIPF_STATISTIC_MEAN ? assessment.mode_mean[at.row]
-                                                                    : assessment.mode_std[at.row];
-            sorted[count] = errors[count] = job->classes
-                                                ? job->classes[at.id] != job->predictions[at.id]
-                                                : job->errors[at.id * draft->info.output_width];
-            count++;
-        }
-    }
-    double typical = job->classes ? 0 : fit_quantile(sorted, count, 0.5);
-    bool *wrong = FIT_NEW(job, bool, count);
-    for (size_t i = 0; i < count; i++) {
-        wrong[i] = errors[i] > typical;
-    }
-    double auroc = qipf_auroc(scores, wrong, count);
-    const char *target = job->classes ? "errors" : "the larger half of the errors";
-    fit_record(job, "statistic_auroc", auroc);
-    if (auroc < 0.5) {
-        fit_warn(
-            job, "The %s of the modes ranks %s backwards (AUROC %.3f, where chance is 0.5). %s",
-            statistic_words[draft->statistic], target, auroc,
-            draft->info.basis == QIPF_BASIS_MODES ? "So does `uncertainty`: drop --basis modes."
-                                                  : "`uncertainty` uses the labels instead.");
-    } else if (!isnan(auroc)) {
-        fit_note(job, "The %s of the modes alone finds %s with AUROC %.3f.",
-                 statistic_words[draft->statistic], target, auroc);
-    }
-}
-
 static void calibrate(fit_job *job, const fit_calibration *calibration) {
     const qipf_model *draft = &job->draft;
     fit_tally tally = fit_tally_start(job, calibration->rows.count);
@@ -58,11 +13,12 @@ static void calibrate(fit_job *job, const fit_calibration *calibration) {
 
     if (job->classes) {
         fit_prediction_sets(job, calibration, fit_error_model(job, calibration));
+        fit_weigh_novelty(job, calibration);
     } else if (job->errors) {
         fit_intervals(job, calibration);
     }
     if (fit_has_labels(job) && (!qipf_uses_cloud(draft) || draft->info.basis == QIPF_BASIS_MODES)) {
-        check_statistic(job, calibration);
+        fit_check_statistic(job, calibration);
     }
     if (draft->info.basis != QIPF_BASIS_NOVELTY) {
         tally = fit_tally_start(job, calibration->rows.count);

@@ -41,4 +41,8 @@ double fit_mean_loss(const fit_problem *problem, const double *scores);
 /* Makes the solution the draft's linear score. */
 void fit_store_linear(fit_job *job, const fit_problem *problem, const fit_solution *solution);
 
+/* curve.c: where the cross-validated `scores` of a logistic problem are miscalibrated, gives the
+ * draft's linear score a rising curve that mends that, and passes them through it. */
+void fit_curve(fit_job *job, const fit_problem *problem, double *scores);
+
 #endif

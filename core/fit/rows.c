@@ -1,33 +1,6 @@
 #include "score/outputs.h"
 #include "steps.h"
 
-#include <stdlib.h>
-#include <string.h>
-
-typedef struct {
-    uint64_t hash;
-    uint32_t id;
-} hashed_row;
-
-static int by_hash(const void *left, const void *right) {
-    const hashed_row *a = left;
-    const hashed_row *b = right;
-    return a->hash != b->hash ? (a->hash > b->hash) - (a->hash < b->hash)
-                              : (a->id > b->id) - (a->id < b->id);
-}
-
-uint64_t fit_hash(const double *values, size_t count) {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < count; i++) {
-        double value = values[i] + 0.0; /* −0 is 0 */
-        uint64_t bits = 0;
-        memcpy(&bits, &value, sizeof bits);
-        hash = (hash ^ bits ^ bits >> 32) * 0x9e3779b97f4a7c15U;
-        hash ^= hash >> 29;
-    }
-    return hash;
-}
-
 static void read_class(fit_job *job, size_t id, double label) {
     size_t classes = job->draft.info.classes;
     if (!isnan(label) && !(label >= 0 && label < (double)classes && label == floor(label))) {
@@ -65,7 +38,7 @@ static void allocate_labels(fit_job *job, size_t total) {
 }
 
 /* Returns the number of usable rows, which go to `usable`. */
-static size_t read_rows(fit_job *job, size_t total, hashed_row *usable) {
+static size_t read_rows(fit_job *job, size_t total, uint32_t *usable) {
     const qipf_model *draft = &job->draft;
     const qipf_info *info = &draft->info;
     double *outputs = FIT_NEW(job, double, info->output_width);
@@ -96,10 +69,7 @@ static size_t read_rows(fit_job *job, size_t total, hashed_row *usable) {
         if (fit_has_labels(job)) {
             read_label(job, id, outputs, label);
         }
-        usable[count++] =
-            (hashed_row){info->activation_width ? fit_hash(activations, info->activation_width)
-                                                : fit_hash(outputs, info->output_width),
-                         (uint32_t)id};
+        usable[count++] = (uint32_t)id;
     }
     if (first_fault && count == 0) {
         fit_fail(job, QIPF_BAD_INPUT, "no row can be used; in the first, %s", first_fault->message);
@@ -111,61 +81,6 @@ static size_t read_rows(fit_job *job, size_t total, hashed_row *usable) {
     return count;
 }
 
-static size_t run_length(const hashed_row *rows, size_t count, size_t first) {
-    size_t end = first + 1;
-    while (end < count && rows[end].hash == rows[first].hash) {
-        end++;
-    }
-    return end - first;
-}
-
-/* Copies of one example must be calibrated as one. But a value that many examples share, such as
- * a probability of exactly 1, will come again in traffic, so its rows count as separate. */
-static size_t longest_run_of_copies(fit_job *job, const hashed_row *rows, size_t count) {
-    double *lengths = FIT_NEW(job, double, count);
-    size_t runs = 0;
-    for (size_t first = 0; first < count; first += (size_t)lengths[runs++]) {
-        lengths[runs] = (double)run_length(rows, count, first);
-    }
-    return runs < count / 32 ? 1 : 8 * (size_t)fit_quantile(lengths, runs, 0.5);
-}
-
-static void group_rows(fit_job *job, hashed_row *rows, size_t count) {
-    qsort(rows, count, sizeof *rows, by_hash);
-    size_t longest = longest_run_of_copies(job, rows, count);
-    /* Listed by their first row's id, so that rounding in the values cannot change the order. */
-    size_t total = qipf_rows_count(&job->data.rows);
-    uint32_t *starts = FIT_NEW(job, uint32_t, total);
-    uint32_t *lengths = FIT_NEW(job, uint32_t, total);
-    for (size_t first = 0, run = 0; first < count; first += run) {
-        run = run_length(rows, count, first);
-        for (size_t i = 0; i < (run > longest ? run : 1); i++) {
-            starts[rows[first + i].id] = (uint32_t)(first + i);
-            lengths[rows[first + i].id] = run > longest ? 1 : (uint32_t)run;
-        }
-    }
-    uint32_t *leaders = FIT_NEW(job, uint32_t, count);
-    for (uint32_t id = 0; id < total; id++) {
-        if (lengths[id]) {
-            leaders[job->group_count++] = id;
-        }
-    }
-    fit_shuffle(job, leaders, job->group_count);
-
-    uint32_t *ids = FIT_NEW(job, uint32_t, count);
-    job->group_starts = FIT_NEW(job, size_t, job->group_count + 1);
-    job->groups = FIT_NEW(job, uint32_t, total);
-    size_t placed = 0;
-    for (uint32_t group = 0; group < job->group_count; group++) {
-        for (size_t i = 0; i < lengths[leaders[group]]; i++) {
-            ids[placed] = rows[starts[leaders[group]] + i].id;
-            job->groups[ids[placed++]] = group;
-        }
-        job->group_starts[group + 1] = placed;
-    }
-    job->rows = (fit_rows){ids, count};
-}
-
 void fit_prepare_rows(fit_job *job) {
     size_t total = qipf_rows_count(&job->data.rows);
     if (total == 0) {
@@ -175,8 +90,8 @@ void fit_prepare_rows(fit_job *job) {
     if (job->data.labels.data) {
         allocate_labels(job, total);
     }
-    hashed_row *usable = FIT_NEW(job, hashed_row, total);
-    group_rows(job, usable, read_rows(job, total, usable));
+    uint32_t *usable = FIT_NEW(job, uint32_t, total);
+    fit_group_copies(job, (fit_rows){usable, read_rows(job, total, usable)});
 
     size_t labelled = 0;
     for (size_t i = 0; i < job->rows.count; i++) {

@@ -1,5 +1,4 @@
 /* `prediction_set`: split conformal sets that always hold the prediction. */
-#include "score/features.h"
 #include "steps.h"
 
 /* Stands for infinity, which the model file does not hold. */
@@ -39,7 +38,7 @@ static labelled_score score_label(fit_job *job, uint32_t id, double linear, doub
 }
 
 /* The network's own probabilities owe nothing to the fit, so then every row can calibrate. */
-static size_t score_labels(fit_job *job, const fit_calibration *calibration,
+static size_t score_labels(fit_job *job, const fit_calibration *calibration, const double *linear,
                            labelled_score *scores) {
     double *outputs = FIT_NEW(job, double, job->draft.info.output_width);
     double *logits = FIT_NEW(job, double, job->draft.info.classes);
@@ -48,8 +47,7 @@ static size_t score_labels(fit_job *job, const fit_calibration *calibration,
         fit_case *cases = NULL;
         count = fit_labelled_cases(job, calibration, &cases);
         for (size_t i = 0; i < count; i++) {
-            double linear = qipf_linear_score(&job->draft, cases[i].tile, cases[i].row);
-            scores[i] = score_label(job, cases[i].id, linear, outputs, logits);
+            scores[i] = score_label(job, cases[i].id, linear[i], outputs, logits);
         }
         return count;
     }
@@ -130,13 +128,13 @@ static void warn_of_absent_classes(fit_job *job) {
     }
 }
 
-void fit_prediction_sets(fit_job *job, const fit_calibration *calibration, double auroc_gain) {
+void fit_prediction_sets(fit_job *job, const fit_calibration *calibration, fit_verdict verdict) {
     qipf_model *draft = &job->draft;
     bool by_class = draft->info.coverage_by == QIPF_COVER_CLASS;
     /* Using the fit costs calibration rows, which only a clear gain repays. */
-    draft->sets_use_error_probability = !by_class && auroc_gain > 0.02;
+    draft->sets_use_error_probability = !by_class && verdict.gain > 0.02;
     labelled_score *scores = FIT_NEW(job, labelled_score, job->rows.count);
-    size_t count = score_labels(job, calibration, scores);
+    size_t count = score_labels(job, calibration, verdict.scores, scores);
 
     double *strangeness = FIT_NEW(job, double, count);
     for (size_t i = 0; i < count; i++) {

@@ -10,9 +10,10 @@ void fit_resolve_settings(fit_job *job);
 /* network.c: the task, the kind of outputs and the row widths. */
 void fit_describe_network(fit_job *job);
 
-/* rows.c: finds the usable rows, their copies, predictions and labels. */
+/* rows.c: finds the usable rows, their predictions and labels. */
 void fit_prepare_rows(fit_job *job);
-uint64_t fit_hash(const double *values, size_t count);
+/* copies.c: puts those rows in the job, with their groups. */
+void fit_group_copies(fit_job *job, fit_rows usable);
 
 /* The recipes build the field, and return its evidence on rows that are strangers to it. */
 fit_calibration fit_reference(fit_job *job);
@@ -28,16 +29,23 @@ typedef struct {
 } fit_merit;
 fit_merit fit_try_errors(fit_job *job, const fit_calibration *calibration);
 fit_merit fit_try_intervals(fit_job *job, const fit_calibration *calibration);
-/* Returns the gain in AUROC over the network's own confidence. */
-double fit_error_model(fit_job *job, const fit_calibration *calibration);
+typedef struct {
+    double gain;    /* in AUROC, over the network's own confidence */
+    double *scores; /* if there is a gain, the labelled cases' log-odds from fits without them */
+} fit_verdict;
+fit_verdict fit_error_model(fit_job *job, const fit_calibration *calibration);
 void fit_intervals(fit_job *job, const fit_calibration *calibration);
 
 static inline fit_merit fit_try_labels(fit_job *job, const fit_calibration *calibration) {
     return job->classes ? fit_try_errors(job, calibration) : fit_try_intervals(job, calibration);
 }
 
+/* uncertainty.c: with labels. */
+void fit_weigh_novelty(fit_job *job, const fit_calibration *calibration);
+void fit_check_statistic(fit_job *job, const fit_calibration *calibration);
+
 /* sets.c */
-void fit_prediction_sets(fit_job *job, const fit_calibration *calibration, double auroc_gain);
+void fit_prediction_sets(fit_job *job, const fit_calibration *calibration, fit_verdict verdict);
 /* Split conformal prediction: which of `count` ascending scores bounds a new one at the asked
  * coverage. Returns `count` if they are too few. */
 size_t fit_conformal_index(const fit_job *job, size_t count);

@@ -41,7 +41,12 @@ typedef struct {
     qipf_array weights;
     qipf_array lows;
     qipf_array highs;
+    /* If given, the score then follows the rising broken line through these points. */
+    qipf_array knots;
+    qipf_array knot_values;
 } qipf_linear;
+
+#define QIPF_USUAL_NOVELTY_TAIL 0.029
 
 struct qipf_model {
     qipf_info info;
@@ -74,6 +79,7 @@ struct qipf_model {
     qipf_array mode_means;
     qipf_array novelty_table;     /* ascending scores of the calibration rows */
     qipf_array uncertainty_table; /* empty if the basis is novelty */
+    double novelty_tail; /* this last share of novelty's ranks counts as likely unfamiliar */
     qipf_linear linear;
     bool sets_use_error_probability;
     qipf_array set_thresholds; /* the least log-probability at which each class joins a set */

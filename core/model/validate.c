@@ -46,7 +46,7 @@ static bool settings_in_range(const qipf_model *model) {
     const qipf_info *info = &model->info;
     return info->modes >= 1 && info->modes <= QIPF_MAX_MODES && is_share(info->flag_rate) &&
            is_share(info->coverage) && is_share(info->decision_threshold) && model->damping >= 0 &&
-           model->query_deviation > 0 && model->logit_depth > 0 &&
+           model->query_deviation > 0 && model->logit_depth > 0 && is_share(model->novelty_tail) &&
            info->output_tensors.count <= QIPF_MAX_TENSOR_NAMES &&
            info->activation_tensors.count <= QIPF_MAX_TENSOR_NAMES;
 }
@@ -119,7 +119,8 @@ static bool answers_agree(const qipf_model *model) {
            ascending(model->uncertainty_table) && (info->basis != QIPF_BASIS_ERROR || errors) &&
            (info->basis != QIPF_BASIS_INTERVAL || intervals) && !(intervals && info->classes) &&
            model->linear.weights.count == features && model->linear.lows.count == features &&
-           model->linear.highs.count == features &&
+           model->linear.highs.count == features && model->linear.knots.count != 1 &&
+           model->linear.knot_values.count == model->linear.knots.count &&
            empty_or(model->set_thresholds, info->classes) &&
            model->interval_factors.count == targets && model->mean_errors.count == targets &&
            model->constant_half_widths.count == targets &&

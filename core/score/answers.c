@@ -48,10 +48,10 @@ static void summarise_modes(const qipf_info *info, const qipf_evidence *restrict
     }
 }
 
-/* The odds that a row is unfamiliar: near 0 until its novelty is in the last tenth, even at the
- * last 3%, and overwhelming past every calibration row. */
+/* The odds that a row is unfamiliar: near 0 for most, even where its novelty enters the model's
+ * tail, and overwhelming past every calibration row. */
 static double unfamiliar_odds(const qipf_model *model, double novelty) {
-    const double even = 0.029;
+    double even = model->novelty_tail;
     double rows = (double)model->novelty_table.count;
     double beyond = 1 - novelty * (rows + 1) / rows;
     return beyond < 0.5 / rows ? 1e100 : even * even / (beyond * beyond);

@@ -56,5 +56,16 @@ double qipf_linear_score(const qipf_model *model, const qipf_evidence *evidence,
                                                             linear->highs.values[i]);
         }
     }
-    return score;
+    return linear->knots.count ? qipf_follow_curve(linear, score) : score;
+}
+
+double qipf_follow_curve(const qipf_linear *linear, double score) {
+    const double *knots = linear->knots.values;
+    const double *values = linear->knot_values.values;
+    size_t at = 0;
+    for (size_t i = 1; i + 1 < linear->knots.count; i++) {
+        at += score > knots[i];
+    }
+    double along = (score - knots[at]) / (knots[at + 1] - knots[at]);
+    return values[at] + along * (values[at + 1] - values[at]);
 }

@@ -35,5 +35,6 @@ static inline size_t qipf_feature_count(const qipf_model *model) {
 double qipf_feature(const qipf_model *model, const qipf_evidence *evidence, size_t row,
                     size_t feature);
 double qipf_linear_score(const qipf_model *model, const qipf_evidence *evidence, size_t row);
+double qipf_follow_curve(const qipf_linear *linear, double score);
 
 #endif
