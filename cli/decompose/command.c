@@ -42,6 +42,8 @@ static qipf_status parse_flags(char **arguments, decompose_flags *flags, qipf_er
          .help = "No fast transform; with --window 0 the time is then quadratic"},
         {OPTION_SHARE, "--flag-rate", "R", &set->flag_rate,
          .help = "The share of samples to flag (0.05)"},
+        {OPTION_CHOICE, "--basis", NULL, &set->basis,
+         "What `uncertainty` ranks; novelty flags unusual values (modes)", .choices = qipf_basis_names},
         {OPTION_CHOICE, "--format", NULL, &flags->format, "Default: jsonl",
          .choices = results_format_names},
         {OPTION_TEXT, "--report", "FILE.html", &flags->report,

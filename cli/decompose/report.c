@@ -57,10 +57,9 @@ static void draw_in_time(const sketch *drawn, chart *plot, size_t offset, const 
 }
 
 static void write_signal(FILE *page, const sketch *drawn) {
-    open_card(
-        page, "full", "The signal and its uncertainty",
-        "Dots mark the samples that were least like the earlier ones. Samples above the dashed "
-        "line are flagged.");
+    open_card(page, "full", "The signal",
+              "Surprise is minus the log density of the earlier samples at each value. Dots mark "
+              "its highest points.");
     chart plot = {page, CHART_FULL, 210, .x = time_axis(drawn, NULL)};
     draw_in_time(drawn, &plot, offsetof(time_bin, value), "c0 thin", "value");
     for (size_t i = 0; i < drawn->unusual_count; i++) {
@@ -70,11 +69,27 @@ static void write_signal(FILE *page, const sketch *drawn) {
     }
     chart_close(&plot);
     if (drawn->unusual_count) {
-        plot = (chart){page, CHART_FULL, 160, .x = time_axis(drawn, "sample")};
-        draw_in_time(drawn, &plot, offsetof(time_bin, uncertainty), "c3 thin", "uncertainty");
-        chart_guide(&plot, 0, 1 - drawn->info->flag_rate, plot.x.high, 1 - drawn->info->flag_rate);
+        plot = (chart){page, CHART_FULL, 150, .x = time_axis(drawn, "sample")};
+        draw_in_time(drawn, &plot, offsetof(time_bin, surprise), "c1 thin", "surprise");
         chart_close(&plot);
     }
+    close_card(page);
+}
+
+static void write_uncertainty(FILE *page, const sketch *drawn) {
+    if (drawn->unusual_count == 0) {
+        return;
+    }
+    open_card(page, "full", "Uncertainty",
+              drawn->info->basis == QIPF_BASIS_NOVELTY
+                  ? "The rank of the surprise. Samples above the dashed line are flagged."
+                  : "The rank of the paper's statistic of the modes, which need not rise on "
+                    "unusual samples; --basis novelty ranks the surprise. Samples above the dashed "
+                    "line are flagged.");
+    chart plot = {page, CHART_FULL, 160, .x = time_axis(drawn, "sample")};
+    draw_in_time(drawn, &plot, offsetof(time_bin, uncertainty), "c3 thin", "uncertainty");
+    chart_guide(&plot, 0, 1 - drawn->info->flag_rate, plot.x.high, 1 - drawn->info->flag_rate);
+    chart_close(&plot);
     close_card(page);
 }
 
@@ -275,11 +290,12 @@ qipf_status write_signal_report(const char *path, const char *subject, double si
     }
     write_overview(page, drawn);
     write_signal(page, drawn);
+    write_close_up(page, drawn);
     write_dominance_in_time(page, drawn);
     write_dominance(page, drawn);
     write_modes_by_level(page, drawn);
     write_modes(page, drawn);
-    write_close_up(page, drawn);
+    write_uncertainty(page, drawn);
     write_unusual(page, drawn);
     return close_page(path, page, error);
 }

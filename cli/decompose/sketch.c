@@ -23,7 +23,7 @@ sketch *sketch_new(const qipf_info *info, const qipf_matrix *signal) {
     drawn->signal = signal;
     drawn->values = empty;
     for (time_bin *bin = drawn->times; bin < drawn->times + TIME_BINS; bin++) {
-        bin->value = bin->novelty = bin->uncertainty = empty;
+        bin->value = bin->surprise = bin->uncertainty = empty;
         for (size_t k = 0; k < info->modes; k++) {
             bin->modes[k] = empty;
         }
@@ -78,7 +78,7 @@ void sketch_add(sketch *drawn, size_t sample, const qipf_result *result) {
         drawn->level_sums[level][k] += result->modes[k];
     }
     if (result->fields & QIPF_FIELD_UNCERTAINTY) {
-        extent_add(&bin->novelty, result->novelty);
+        extent_add(&bin->surprise, -result->log_density);
         extent_add(&bin->uncertainty, result->uncertainty);
         keep_if_unusual(drawn, (unusual_sample){sample, value, result->log_density,
                                                 result->uncertainty, dominant});

@@ -15,7 +15,7 @@ typedef struct {
 /* Consecutive samples, drawn as one. */
 typedef struct {
     extent value;
-    extent novelty;
+    extent surprise; /* −log_density */
     extent uncertainty;
     extent modes[QIPF_MAX_MODES];
 } time_bin;
