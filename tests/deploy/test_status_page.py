@@ -1,0 +1,182 @@
+"""The status page of a real daemon, in Chromium."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+from browser import emulate, start_chromium
+from daemon import Daemon
+from demo import DEMO, start_traffic
+from programs import classifier_rows, fit
+from selenium.common.exceptions import TimeoutException
+from selenium.webdriver.support.wait import WebDriverWait
+
+MARKUP = '<img src=x onerror="document.title=1">'
+
+
+class Page:
+    def __init__(self, browser):
+        self.browser = browser
+
+    def open(self, url):
+        self.browser.get(url)
+
+    def each(self, selector, expression):
+        # In one step, since the page redraws between two.
+        script = f"return [...document.querySelectorAll(arguments[0])].map(e => {expression})"
+        return self.browser.execute_script(script, selector)
+
+    def text(self, selector):
+        return "\n".join(self.each(selector, "e.checkVisibility() ? e.innerText : ''"))
+
+    def shows(self, selector, text):
+        try:
+            WebDriverWait(self.browser, 30, 0.1).until(lambda _: text in self.text(selector))
+        except TimeoutException:
+            pytest.fail(f"{selector} shows {self.text(selector)!r}, not {text!r}")
+
+    def click(self, selector):
+        self.browser.find_element("css selector", selector).click()
+
+    def submit(self, field, text):
+        self.each(field, f"e.value = {json.dumps(text)}")
+        self.click(f"form:has({field}) button")
+
+    def bar_heights(self, chart):
+        return self.each(f"{chart} .bar", "e.height.baseVal.value")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with start_chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    emulate(browser)
+    yield Page(browser)
+    browser.get("about:blank")
+    # Refusals are part of some tests; script errors and blocked resources never are.
+    assert [entry for entry in browser.get_log("browser") if entry["source"] != "network"] == []
+
+
+@pytest.fixture
+def served(page, models):
+    with Daemon(models) as daemon:
+        page.open(daemon.url)
+        page.shows("#name", "fashion")
+        yield daemon
+
+
+def send(daemon, rows, unfamiliar):
+    client = start_traffic(daemon.url, rate=rows * 100, seconds=0.01, unfamiliar=unfamiliar, seed=0)
+    assert client.wait() == 0
+
+
+def test_the_charts_follow_the_traffic(page, served):
+    page.shows("#verdict", "Idle")
+    send(served, 2000, unfamiliar=0)
+    page.shows(".tile", "2,000")
+    page.shows("#verdict", "as expected")
+    flagged, unfamiliar, accuracy = (float(x[:-1]) for x in page.text(".tile b").split()[1:])
+    assert (flagged, unfamiliar, accuracy) == pytest.approx((5, 5, 89.5), abs=2.5)
+    for chart in ["#novelty", "#uncertainty"]:
+        heights = page.bar_heights(chart)
+        assert len(heights) == 11
+        assert max(heights) < 2 * min(heights)
+
+    send(served, 1000, unfamiliar=1)
+    page.shows(".tile", "3,000")
+    page.shows("#verdict", "more than expected")
+    *others, last = page.bar_heights("#novelty")
+    assert last > 2 * max(others)
+    assert len(page.bar_heights("#modes")) == 8
+    assert page.each("#history .curve", "e.points.length")
+    page.shows("#flagged", "demo-99")
+    page.shows(".tile.warn", "Unfamiliar")
+
+    page.click("#rebase")
+    send(served, 1500, unfamiliar=0)
+    page.shows(".tile", "1,500")
+    assert page.text(".tile.warn") == ""
+    assert max(page.bar_heights("#novelty")) < 2 * min(page.bar_heights("#novelty"))
+    page.click("#rebase")
+    page.shows(".tile", "4,500")
+
+
+def test_a_pasted_request_is_scored_and_its_id_stays_text(page, served):
+    page.submit("#request", (DEMO / "familiar.json").read_text())
+    page.shows("#answer", "Not flagged")
+    page.shows("#answer", "dress")
+
+    request = json.loads((DEMO / "unfamiliar.json").read_text())
+    page.submit("#request", json.dumps({**request, "id": MARKUP}))
+    page.shows("#answer", "Flagged")
+    page.shows("#flagged", MARKUP)
+    page.shows("#flagged", "bag")
+    assert page.each("img", "e.src") == []
+
+    page.submit("#request", json.dumps({**request, "activations": [[1, 2, 3]]}))
+    page.shows("#answer", "activations")
+    page.shows("#answer", "64")
+
+
+def test_it_suits_dark_and_narrow_screens_and_loads_nothing_from_outside(page, served):
+    def brightness():
+        [colour] = page.each("body", "getComputedStyle(e).backgroundColor")
+        return np.mean([int(part) for part in re.findall(r"\d+", colour)])
+
+    send(served, 200, unfamiliar=0.5)
+    page.shows(".tile", "200")
+    assert brightness() > 200
+    emulate(page.browser, "dark", width=380)
+    assert brightness() < 50
+    WebDriverWait(page.browser, 30).until(lambda _: page.each("html", "e.scrollWidth") == [380])
+
+    [fetched] = page.each("html", "performance.getEntriesByType('resource').map(r => r.name)")
+    assert set(fetched) == {f"{served.url}/v1/status"}
+
+
+def test_every_kind_of_model_has_a_tab(page, models):
+    outputs, activations, _ = classifier_rows(300, seed=0)
+    signal = np.sin(np.arange(300) / 5)
+    fit(models / "layers.qipf", "--recipe=activations", outputs=outputs, activations=activations)
+    fit(models / "wave.qipf", signal=signal)
+    (models / "broken.qipf").write_text("not a model")
+    requests = {
+        "layers": {"outputs": outputs[:30].tolist(), "activations": activations[:30].tolist()},
+        "wave": {"values": signal[:30].tolist()},
+    }
+    with Daemon(models) as daemon:
+        page.open(f"{daemon.url}/#broken")
+        page.shows("#verdict", "Not loaded")
+        assert page.text("#load-error")
+        for name, request in requests.items():
+            page.click(f"nav a[href='#{name}']")
+            page.shows("#name", name)
+            page.submit("#request", json.dumps(request))
+            page.shows("#answer", "of 30 flagged")
+            page.shows("#verdict", "Too few rows")
+            assert len(page.bar_heights("#modes")) == 10
+            assert not re.search("NaN|undefined", page.each("main", "e.innerHTML")[0])
+    page.shows("#connection", "Not answering")
+
+
+def test_it_asks_for_the_token(page, models, tmp_path):
+    (tmp_path / "token").write_text("a-token-for-this-test\n")
+    with Daemon(models, "--token-file", tmp_path / "token") as daemon:
+        page.open(daemon.url)
+        page.shows("#connection", "Locked")
+        page.submit("#token", "another")
+        page.shows("#connection", "Wrong token")
+        assert "fashion" not in page.text("body")
+        page.submit("#token", "a-token-for-this-test")
+        page.shows("#name", "fashion")
+
+
+def test_with_no_models_it_says_what_to_do(page, tmp_path):
+    with Daemon(tmp_path) as daemon:
+        page.open(daemon.url)
+        page.shows("#empty", "qipf fit")
