@@ -198,8 +198,8 @@ void fit_store_linear(fit_job *job, const fit_problem *problem, const fit_soluti
     }
     memcpy(fit_row(stored, 1), problem->lows, count * sizeof(double));
     memcpy(fit_row(stored, 2), problem->highs, count * sizeof(double));
-    job->draft.linear = (qipf_linear){intercept,
-                                      {fit_row(stored, 0), count},
-                                      {fit_row(stored, 1), count},
-                                      {fit_row(stored, 2), count}};
+    job->draft.linear = (qipf_linear){.intercept = intercept,
+                                      .weights = {fit_row(stored, 0), count},
+                                      .lows = {fit_row(stored, 1), count},
+                                      .highs = {fit_row(stored, 2), count}};
 }

@@ -156,5 +156,5 @@ void fit_resolve_settings(fit_job *job) {
                                                        : QIPF_STATISTIC_STD;
     draft->query_deviation = 1;
     draft->logit_depth = 1;
-    draft->novelty_tail = QIPF_USUAL_NOVELTY_TAIL;
+    draft->novelty_tail = 0.029;
 }

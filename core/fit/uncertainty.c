@@ -49,7 +49,7 @@ void fit_weigh_novelty(fit_job *job, const fit_calibration *calibration) {
     if (job->draft.info.basis != QIPF_BASIS_ERROR) {
         return;
     }
-    qipf_assessment assessment;
+    qipf_assessment assessment = {0};
     double alone = auroc_of(job, calibration, &assessment, assessment.linear);
     for (int step = 0; step < MOST_STEPS; step++) {
         if (!(alone - auroc_of(job, calibration, &assessment, assessment.score) > affordable)) {
@@ -62,7 +62,7 @@ void fit_weigh_novelty(fit_job *job, const fit_calibration *calibration) {
 /* The paper's statistic can rank errors backwards, so it is checked wherever labels allow. */
 void fit_check_statistic(fit_job *job, const fit_calibration *calibration) {
     const qipf_model *draft = &job->draft;
-    qipf_assessment assessment;
+    qipf_assessment assessment = {0};
     double auroc = auroc_of(job, calibration, &assessment,
                             draft->statistic == QIPF_STATISTIC_MEAN ? assessment.mode_mean
                                                                     : assessment.mode_std);

@@ -46,8 +46,6 @@ typedef struct {
     qipf_array knot_values;
 } qipf_linear;
 
-#define QIPF_USUAL_NOVELTY_TAIL 0.029
-
 struct qipf_model {
     qipf_info info;
 

@@ -68,7 +68,7 @@ void qipf_store_array(qipf_model *model, const qipf_stored_array *array, const v
     }
 }
 
-typedef enum { SIZE, NUMBER, OPTIONAL_NUMBER, FLAG, WORD, TEXT, NAMES } setting_type;
+typedef enum { SIZE, NUMBER, FLAG, WORD, TEXT, NAMES } setting_type;
 
 typedef struct {
     const char *name;
@@ -107,7 +107,7 @@ static const setting settings[] = {
     {"represented_rows", NUMBER, AT(represented_rows), NULL},
     {"linear_intercept", NUMBER, AT(linear.intercept), NULL},
     {"familiar_distance", NUMBER, AT(familiar_distance), NULL},
-    {"novelty_tail", OPTIONAL_NUMBER, AT(novelty_tail), NULL},
+    {"novelty_tail", NUMBER, AT(novelty_tail), NULL},
     {"either_array", FLAG, AT(info.either_array), NULL},
     {"outputs_optional", FLAG, AT(info.outputs_optional), NULL},
     {"reads_outputs", FLAG, AT(reads_outputs), NULL},
@@ -138,7 +138,6 @@ static json_t *names_to_json(const qipf_names *names) {
 static json_t *setting_to_json(const setting *entry, const void *member) {
     switch (entry->type) {
     case SIZE: return json_integer((json_int_t) * (const size_t *)member);
-    case OPTIONAL_NUMBER:
     case NUMBER: return json_real(*(const double *)member);
     case FLAG: return json_boolean(*(const bool *)member);
     case WORD: return json_string(entry->words[*(const unsigned *)member]);
@@ -182,13 +181,7 @@ static bool setting_from_json(const setting *entry, const json_t *value, void *m
     case SIZE:
         *(size_t *)member = (size_t)json_integer_value(value);
         return json_is_integer(value) && *(size_t *)member <= INT32_MAX;
-    case OPTIONAL_NUMBER:
-    case NUMBER:
-        if (!value) {
-            return entry->type == OPTIONAL_NUMBER;
-        }
-        *(double *)member = json_number_value(value);
-        return json_is_number(value);
+    case NUMBER: *(double *)member = json_number_value(value); return json_is_number(value);
     case FLAG: *(bool *)member = json_is_true(value); return json_is_boolean(value);
     case WORD: {
         int index =
@@ -205,7 +198,6 @@ static bool setting_from_json(const setting *entry, const json_t *value, void *m
 }
 
 qipf_status qipf_settings_from_json(qipf_model *model, qipf_error *error) {
-    model->novelty_tail = QIPF_USUAL_NOVELTY_TAIL;
     size_t name_count = 1;
     for (const setting *entry = settings; entry < settings + SETTING_COUNT; entry++) {
         name_count += json_array_size(json_object_get(model->settings, entry->name));
