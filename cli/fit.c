@@ -292,6 +292,8 @@ static qipf_status fit_and_save(const fit_flags *flags, const fit_inputs *inputs
         if (fnmatch("*.qipf", flags->destination, 0) != 0) {
             print_warning("qipfd serves only files whose names end in .qipf.");
         }
+    } else {
+        blame(status, flags->destination, error);
     }
     qipf_model_release(model);
     return status;

@@ -27,9 +27,6 @@ static fit_matrix read_sample(fit_job *job, fit_rows rows, fit_shape *shape, uin
     }
     double limit = 100 * fit_quantile(lengths, rows.count, 0.9);
     limit = fmin(limit > 0 ? limit : lengths[rows.count - 1], 1e99);
-    shape->typical_length = fit_quantile(lengths, rows.count, 0.5);
-    shape->shortest = fit_quantile(lengths, rows.count, 0.001) / 1.25;
-    shape->longest = fmin(fit_quantile(lengths, rows.count, 0.999), limit) * 1.25;
     sample.rows = 0;
     for (size_t i = 0; i < rows.count; i++) {
         const double *row = fit_source_row(job, rows.ids[i], room);
@@ -41,6 +38,10 @@ static fit_matrix read_sample(fit_job *job, fit_rows rows, fit_shape *shape, uin
     if (sample.rows == 0) {
         fit_fail(job, QIPF_BAD_INPUT, "the rows' values are too large: rescale them");
     }
+    /* The lengths are sorted by now, so the first are those of the sample. */
+    shape->typical_length = fit_quantile(lengths, sample.rows, 0.5);
+    shape->shortest = fit_quantile(lengths, sample.rows, 0.001) / 1.25;
+    shape->longest = fit_quantile(lengths, sample.rows, 0.999) * 1.25;
     return sample;
 }
 
@@ -146,7 +147,6 @@ fit_shape fit_learn_shape(fit_job *job, fit_rows rows, size_t directions) {
     size_t width = qipf_source_width(&job->draft);
     size_t count = fit_min(directions, width);
     fit_shape shape = {.width = width,
-
                        .mean = FIT_NEW(job, double, width),
                        .deviations = FIT_NEW(job, double, width),
                        .axes = fit_matrix_new(job, count, width),
@@ -187,8 +187,7 @@ qipf_transform fit_whitening(fit_job *job, const fit_shape *shape, double shrink
         }
     }
     if (unit_length) {
-        /* A whitened row is about √kept long. Its residual weighs a little less than its direction.
-         */
+        /* A whitened row is about √kept long. Its residual weighs less than its direction. */
         scale[kept] *= 0.6 * shape->typical_length / sqrt((double)kept);
     }
     return (qipf_transform){.unit_length = unit_length,

@@ -80,8 +80,10 @@ INLINE integers weigh_pair(const int16_t *cells, const ints *weights) {
     UNROLL for (size_t v = 0; v < BLOCK_VECTORS; v += 2) {
         integers first = load_shorts(cells + v * SHORTS);
         integers second = load_shorts(cells + (v + 1) * SHORTS);
-        /* Or GCC loads each of them twice. */
+#ifdef __AVX2__
+        /* Or GCC loads each of them twice. An emulated build has no such registers. */
         __asm__("" : "+x"(first), "+x"(second));
+#endif
         integers low = WIDE(unpacklo_epi16)(first, second);
         totals = v == 0 ? (ints)WIDE(madd_epi16)(low, (integers)weights[v])
                         : add_products(totals, low, (integers)weights[v]);
