@@ -103,7 +103,9 @@ def attention_peers(attention: peers.Attention, rows: Array, batch: int) -> Cont
 def least_time(build: Build, centres: int, dimension: int) -> float:
     """One read of the centres at 16 bits, or their dot products at the peak rate if longer."""
     cells = centres * dimension
-    limits = json.loads(subprocess.check_output([build.folder / "bench" / "limits", str(2 * cells)]))
+    limits = json.loads(
+        subprocess.check_output([build.folder / "bench" / "limits", str(2 * cells)])
+    )
     return float(max(limits["read_seconds"], 0))
 
 

@@ -36,7 +36,9 @@ class Bench:
         self.compare = functools.partial(alternate, rounds)
         self.weights = (0.05 * random.standard_normal(33_736)).astype(np.float32)
         self.logits = {"outputs": 4 * random.standard_normal((5000, 10), np.float32)}
-        self.rows = {name: np.load(data / f"test_{name}.npy") for name in ["outputs", "activations"]}
+        self.rows = {
+            name: np.load(data / f"test_{name}.npy") for name in ["outputs", "activations"]
+        }
         self.rows = {name: array.astype(np.float32) for name, array in self.rows.items()}
         np.savez(self.build.path("net.npz"), weight=self.weights)
         self.build.fit("weights", checkpoint=self.build.path("net.npz"), **self.logits)
@@ -69,7 +71,9 @@ def results(server: Server, model: str, bodies: Path) -> list[dict[str, Any]]:
 
 def report(work: str, ours: Figures, peer_name: str, peer: Figures) -> None:
     for name, figures in [("qipfd", ours), (peer_name, peer)]:
-        print_row([work, name, f"{figures.rate:,.0f}", duration(figures.p99), duration(figures.cpu)])
+        print_row(
+            [work, name, f"{figures.rate:,.0f}", duration(figures.p99), duration(figures.cpu)]
+        )
         work = ""
     ratios = [ours.rate / peer.rate, ours.p99 / peer.p99, ours.cpu / peer.cpu]
     print_row(["", "ratio", *(f"{ratio:.3g}×" for ratio in ratios)])

@@ -60,7 +60,9 @@ class NumpyModel:
         shortest, longest = self.settings["shortest_row"], self.settings["longest_row"]
         length = np.maximum(np.linalg.norm(activations, axis=1), 1e-30)
         excess = np.clip(np.maximum(length / longest, shortest / length), 1, 1e6)
-        last = np.hypot(left_out * scale[kept] / np.maximum(length, longest / 100), 4 * (excess - 1))
+        last = np.hypot(
+            left_out * scale[kept] / np.maximum(length, longest / 100), 4 * (excess - 1)
+        )
         points: Array = np.column_stack([direction, last]) / self.sigma
         return points
 

@@ -66,7 +66,9 @@ def test_a_small_checkpoint_is_not_pooled(tmp_path, checkpoint):
     assert "Averaged" not in assert_pooled(tmp_path, checkpoint, most=9623)
 
 
-@pytest.mark.parametrize(("save", "kind", "order"), [(np.savez, "<f4", "C"), (np.savez_compressed, ">f2", "F")])
+@pytest.mark.parametrize(
+    ("save", "kind", "order"), [(np.savez, "<f4", "C"), (np.savez_compressed, ">f2", "F")]
+)
 def test_npz(tmp_path, save, kind, order):
     tensors = {name: values.astype(kind, order) for name, values in WEIGHTS.items()}
     save(tmp_path / "model.npz", **BUFFERS, **tensors)

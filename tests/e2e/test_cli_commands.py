@@ -208,7 +208,9 @@ def refit(folder, data, prepare):
 @pytest.mark.parametrize("moment", ["DN_CREATE", "DN_MODIFY", "DN_RENAME"])
 def test_a_killed_fit_leaves_a_whole_model(model, data, tmp_path, moment):
     def be_killed_on_touching_the_folder():
-        folder = os.dup2(os.open(tmp_path, os.O_RDONLY), 100)
+        # Closing any copy of the descriptor, as exec would, cancels the notice.
+        folder = os.open(tmp_path, os.O_RDONLY)
+        os.set_inheritable(folder, True)
         fcntl.fcntl(folder, fcntl.F_SETSIG, signal.SIGKILL)
         fcntl.fcntl(folder, fcntl.F_NOTIFY, getattr(fcntl, moment))
 

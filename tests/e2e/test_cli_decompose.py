@@ -37,7 +37,7 @@ def test_each_sample_is_scored_against_the_earlier_ones(tmp_path, window):
 
 
 def test_novelty_flags_a_spike(tmp_path):
-    results = decompose(tmp_path, SIGNAL, "--basis", "novelty", "--flag-rate", 0.002)
+    results = decompose(tmp_path, SIGNAL, "--basis", "novelty", "--flag-rate", 0.004)
     assert list(np.flatnonzero(column(results[1:], "flagged")) + 1) == [SPIKE]
 
 
@@ -56,9 +56,13 @@ def test_a_dated_column_with_gaps_comes_out_as_csv(tmp_path):
     np.testing.assert_allclose(scored.filter(regex=r"mode_\d"), column(wanted, "modes"), atol=1e-9)
 
 
+def test_a_constant_signal_has_finite_modes(tmp_path):
+    assert np.isfinite(column(decompose(tmp_path, np.ones(50))[1:], "modes")).all()
+
+
 @pytest.mark.parametrize(
     ("signal", "cause"),
-    [(np.ones((50, 2)), "expected one column"), ([1.5], "at least 2"), (np.ones(50), "constant")],
+    [(np.ones((50, 2)), "expected one column"), ([1.5], "at least 2")],
 )
 def test_bad_signals(tmp_path, signal, cause):
     np.save(tmp_path / "signal.npy", signal)

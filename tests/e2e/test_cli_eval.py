@@ -128,7 +128,8 @@ def test_thresholds(trial):
                 "threshold": threshold,
                 "flagged_share": flagged.mean(),
                 "errors_caught": flagged[trial.wrong].mean(),
-                "errors_caught_by_max_softmax": by_softmax[: flagged.sum()].sum() / by_softmax.sum(),
+                "errors_caught_by_max_softmax": by_softmax[: flagged.sum()].sum()
+                / by_softmax.sum(),
                 "error_rate_of_the_rest": trial.wrong[~flagged].mean(),
                 "ood_flagged_share": np.mean(trial.ood_scores["uncertainty"] > threshold),
             }

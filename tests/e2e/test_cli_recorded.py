@@ -62,7 +62,9 @@ TABLES = {
     "empty names": TABLE.assign(label=np.where(KNOWN, NAMES[LABELS], "")).to_csv(index=False),
     "spreadsheet": "\ufeffReviewed;;\r\n"
     + LATE.to_csv(index=False, sep=";", header=["Request ID", "Row", "Label"]),
-    "JSON Lines": LATE.assign(result=[{"flagged": True}] * 320).to_json(orient="records", lines=True),
+    "JSON Lines": LATE.assign(result=[{"flagged": True}] * 320).to_json(
+        orient="records", lines=True
+    ),
     "JSON": LATE.to_json(),
 }
 

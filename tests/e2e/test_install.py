@@ -1,6 +1,5 @@
 """What `meson install` leaves behind works with the checkout gone."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -52,7 +51,9 @@ def test_a_ten_line_program_links_through_pkg_config(prefix, tmp_path):
     run(prefix / "bin/qipf", "fit", "-o", model, "--centres", tmp_path / "centres.npy", "--sigma=1")
     program.with_suffix(".c").write_text(PROGRAM)
 
-    flags = run("pkg-config", "--cflags", "--libs", "qipf", PKG_CONFIG_PATH=prefix / "lib/pkgconfig")
+    flags = run(
+        "pkg-config", "--cflags", "--libs", "qipf", PKG_CONFIG_PATH=prefix / "lib/pkgconfig"
+    )
     run("cc", "-Wall", "-Werror", "-o", program, program.with_suffix(".c"), *flags.split())
 
     expected = np.log(np.exp(-((centres - [0.5, -0.25]) ** 2).sum(1) / 2).mean())

@@ -113,7 +113,9 @@ def test_kserve_gets_the_native_numbers(server, binary):
     assert_same(lambda name: reply.get_output_by_name(name).as_numpy(), native(server))
 
 
-@pytest.mark.parametrize("dtype", [ml_dtypes.bfloat16, *"f2 f8 i1 i2 i4 i8 u1 u2 u4 u8".split()])
+@pytest.mark.parametrize(
+    "dtype", [ml_dtypes.bfloat16, *["f2", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]]
+)
 def test_every_datatype_gives_the_numbers_of_its_values(server, client, dtype):
     values = (np.abs(ACTIVATIONS) if np.dtype(dtype).kind == "u" else ACTIVATIONS).astype(dtype)
     reply = client.infer("lone", inputs({"any name": values[..., None, None]}))
