@@ -12,7 +12,6 @@ import urllib.request
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 CORES = sorted(os.sched_getaffinity(0))
 SERVER_CORE, CLIENT_CORE = CORES[-1], CORES[0]
@@ -51,7 +50,9 @@ class Server:
         pages = Path(f"/proc/{self.pid}/statm").read_text().split()[1]
         return int(pages) * os.sysconf("SC_PAGE_SIZE")
 
-    def start_wrk(self, model: str, bodies: Path, connections: int, seconds: int) -> Any:
+    def start_wrk(
+        self, model: str, bodies: Path, connections: int, seconds: int
+    ) -> subprocess.Popen[str]:
         script = Path(__file__).with_suffix(".lua")
         flags = ["-t1", f"-c{connections}", f"-d{seconds}", "--timeout=60", f"-s{script}"]
         command = pinned([CLIENT_CORE], "wrk", *flags, self.score_url(model), "--", bodies)
@@ -65,7 +66,7 @@ class Server:
         return Figures(report["requests"] / report["seconds"], report["p99"], cpu)
 
 
-def read_report(wrk: Any) -> dict[str, float]:
+def read_report(wrk: subprocess.Popen[str]) -> dict[str, float]:
     output = wrk.communicate()[0]
     report: dict[str, float] = json.loads(output.splitlines()[-1])
     if report["errors"] or not report["requests"]:

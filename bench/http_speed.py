@@ -45,10 +45,12 @@ class Bench:
         reference = {name: data / f"reference_{name}.npy" for name in [*self.rows, "labels"]}
         self.model_file = self.build.fit("fashion", **reference).path
 
-    def qipfd(self, workers: int = 1, models: Path | None = None, **where: Any) -> Any:
+    def qipfd(
+        self, workers: int = 1, models: Path | None = None, cores: list[int] | None = None
+    ) -> contextlib.AbstractContextManager[Server]:
         program = self.build.folder / "server" / "qipfd"
         flags = ["--listen=127.0.0.1:0", f"--models={models or self.model_file.parent}"]
-        return serving(program, *flags, f"--workers={workers}", **where)
+        return serving(program, *flags, f"--workers={workers}", cores=cores)
 
     def bodies(self, arrays: dict[str, Array], rows: int = 1, count: int = 256) -> Path:
         """A file of `count` different requests."""
@@ -129,7 +131,6 @@ def peers_table(bench: Bench) -> None:
 
 def beside_batches(bench: Bench, model: str, arrays: dict[str, Array], cores: list[int]) -> None:
     small, (large, rows) = bench.bodies(arrays), bench.largest_body(arrays)
-    batch_rates = []
 
     def crowded() -> Figures:
         batches = server.start_wrk(model, large, 1, 3600)
@@ -139,7 +140,7 @@ def beside_batches(bench: Bench, model: str, arrays: dict[str, Array], cores: li
         figures = server.load(model, small, 1)
         time.sleep(1)  # so that at least one batch is answered
         batches.send_signal(signal.SIGINT)
-        batch_rates.append(read_report(batches)["requests"])
+        read_report(batches)
         return figures
 
     with bench.qipfd(cores=cores) as server:

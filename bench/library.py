@@ -95,7 +95,7 @@ class Model:
 
     def scorer(
         self, batch: int, outputs: Array | None = None, activations: Array | None = None
-    ) -> Callable[[], Any]:
+    ) -> Callable[[], "c._Pointer[Result]"]:
         """A function that scores all the rows, `batch` at a time, and returns the last results."""
         arrays = [a if a is None else np.array(a, np.float32) for a in (outputs, activations)]
         count = next(len(array) for array in arrays if array is not None)
@@ -103,11 +103,11 @@ class Model:
             (Matrix * 2)(*(matrix_of(array, first, batch) for array in arrays))
             for first in range(0, count, batch)
         ]
-        results = self.library.qipf_results_new(self.handle, c.c_size_t(batch))
+        results: c._Pointer[Result] = self.library.qipf_results_new(self.handle, c.c_size_t(batch))
         score, model, own_rate = self.library.qipf_score, self.handle, c.c_double(0)
         workspace, error = self.workspace, self.error
 
-        def run(_kept_alive: object = arrays) -> Any:
+        def run(_kept_alive: object = arrays) -> "c._Pointer[Result]":
             for rows in batches:
                 if status := score(model, rows, own_rate, workspace, results, error):
                     self.check(status)
