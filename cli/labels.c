@@ -202,6 +202,7 @@ static qipf_status decode(const decoding *job) {
     /* Classes named by numbers, such as 1 to 10, make numeric labels names too. */
     bool numbered = job->class_names.count && file->matrix.columns == 1 &&
                     !words_to_numbers(job->class_names, NULL) &&
+                    /* NOLINTNEXTLINE(*.NonNullParamChecker): a name is never NULL */
                     strspn(job->class_names.items[0], "-0123456789") > 0;
     if (!labels->storage || (numbered && !array_to_words(file))) {
         return QIPF_OUT_OF_MEMORY(job->error);

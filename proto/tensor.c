@@ -173,8 +173,10 @@ static bool refuse_missing(proto_arena *arena, const char *field, const char *na
                            const proto_tensor *tensors, size_t count) {
     char names[200] = "none";
     for (size_t i = 0, length = 0; i < count && length < sizeof names; i++) {
-        length += (size_t)snprintf(names + length, sizeof names - length, "%s'%.60s'",
-                                   i ? ", " : "", tensors[i].name);
+        length +=
+            (size_t)snprintf(names + length, sizeof names - length, "%s'%.60s'",
+                             /* NOLINTNEXTLINE(*.NullDereference): `tensors` has `count` items */
+                             i ? ", " : "", tensors[i].name);
     }
     return PROTO_BAD(arena->fault, "%s: expected a tensor named '%.100s', got %s", field, name,
                      names);

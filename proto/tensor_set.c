@@ -148,6 +148,7 @@ bool proto_set_list(proto_arena *arena, const proto_tensor_set *set, const qipf_
         if (!set->items[i].flaw) {
             size_t rows = tensor->count == batch ? batch : 1;
             rows = tensor->axes > 1 ? tensor->shape[0] : rows;
+            /* NOLINTNEXTLINE(*.DivideZero): an empty tensor has a flaw */
             qipf_matrix values = {tensor->data, rows, tensor->count / rows, tensor->dtype};
             items[count++] = (named_tensor){tensor->name, values};
         }

@@ -92,7 +92,7 @@ build() {
     else
         meson setup "$@"
     fi
-    ninja -C "$1" -j "$(nproc)"
+    ninja -C "$1"
 }
 
 # fit_demo MODEL DATA_FOLDER QIPF_COMMAND...

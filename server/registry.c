@@ -211,6 +211,7 @@ static bool adopt(registry *models, const char *name, const served_model *old, q
         stats_count_load(served->stats, true);
         log_write(LOG_INFO, "loaded model '%s', revision %s", name, info->revision);
     }
+    /* NOLINTNEXTLINE(*.Malloc): `publish` takes the reference */
     return publish(models, served);
 }
 
@@ -327,6 +328,7 @@ bool registry_unload(registry *models, const char *name, proto_fault *fault) {
     pthread_mutex_lock(&models->loading);
     const entry *known = find(models, name);
     bool serving = known && known->served->model;
+    /* NOLINTNEXTLINE(*.Malloc): `publish` takes the reference */
     bool done = known && (!serving || publish(models, served_new(name, known->served, NULL, NULL)));
     pthread_mutex_unlock(&models->loading);
     if (serving && done) {

@@ -27,9 +27,9 @@ static double read_ratio(const char *folder, const char *name) {
     if (!file) {
         return INFINITY;
     }
-    char *rest = fgets(line, sizeof line, file);
+    char *rest = line;
+    double first = fgets(line, sizeof line, file) ? strtod(line, &rest) : 0;
     fclose(file);
-    double first = rest ? strtod(line, &rest) : 0;
     return first > 0 ? first / fmax(strtod(rest, NULL), 1) : INFINITY;
 }
 

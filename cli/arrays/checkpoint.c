@@ -143,6 +143,7 @@ static qipf_status plan(pooling *job, qipf_error *error) {
     }
     pooled->window = smallest_window(job);
     pooled->count = count_centres(job, pooled->window);
+    /* NOLINTNEXTLINE(*.UnixAPI): no listed tensor is empty */
     pooled->centres = calloc(pooled->count, sizeof *pooled->centres);
     return pooled->centres ? QIPF_OK : QIPF_OUT_OF_MEMORY(error);
 }

@@ -98,6 +98,7 @@ static qipf_status choose_keys(gatherer *rows, json_t *record) {
         status = refuse_to_guess(word_list_names(&keys), rows->error);
     }
     for (size_t i = 0; i < chosen.count && status == QIPF_OK; i++) {
+        /* NOLINTNEXTLINE(*.NullDereference): only keys that exist are chosen */
         const char *key = keys.items[chosen.indices[i]];
         if (!word_list_add(&rows->keys, key, strlen(key))) {
             status = QIPF_OUT_OF_MEMORY(rows->error);

@@ -124,6 +124,7 @@ qipf_status npy_parse_header(const char *start, uint64_t file_size, npy_header *
 void swap_bytes(void *items, size_t count, size_t item_size) {
     for (char *item = items; count > 0; count--, item += item_size) {
         for (size_t low = 0, high = item_size - 1; low < high; low++, high--) {
+            /* NOLINTNEXTLINE(*.Assign): the caller has filled every item */
             char kept = item[low];
             item[low] = item[high];
             item[high] = kept;

@@ -302,8 +302,7 @@ static size_t compact(table *data, size_t first_row) {
     return kept / data->rows;
 }
 
-/* Spare separators make empty columns at the edges. One inside, or under a name, is missing data.
- */
+/* Spare separators make empty columns at the edges. Any other empty one is missing data. */
 static void settle_columns(table *data) {
     qipf_names names = column_names(data);
     size_t unnamed = data->width - names.count;
@@ -311,6 +310,7 @@ static void settle_columns(table *data) {
     size_t last = 0;
     for (size_t i = 0; i < data->columns.count; i++) {
         size_t column = data->columns.indices[i];
+        /* NOLINTNEXTLINE(*.NullDereference): with no names, every column is unnamed */
         if (data->filled[i] || (column >= unnamed && *names.items[column - unnamed])) {
             first = i < first ? i : first;
             last = i;

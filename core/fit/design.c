@@ -98,6 +98,7 @@ fit_design fit_choose_design(fit_job *job, size_t aside, size_t end) {
         fit_block *mark = job->blocks;
         fit_design *design = &designs[i];
         fit_embedding embedding = fit_embed(job, design, fit_groups(job, trial_first, trial_end));
+        /* NOLINTNEXTLINE(*.UndefinedBinaryOperatorResult): the list ends in 0 */
         for (const double *width = widths; *width > 0; width++) {
             design->width = *width;
             fit_use_embedding(job, design, &embedding);

@@ -99,12 +99,13 @@ static double uncertainty_score(const qipf_model *model, const qipf_evidence *ev
 
 void qipf_assess(const qipf_model *model, qipf_evidence *evidence, qipf_assessment *assessment) {
     summarise_modes(&model->info, evidence, assessment);
-    for (size_t row = 0; row < evidence->count; row++) {
+    size_t count = evidence->count;
+    for (size_t row = 0; row < count; row++) {
         assessment->score[row] = -evidence->log_p[row];
     }
-    rank(model->novelty_table, assessment->score, evidence->count, assessment->novelty);
+    rank(model->novelty_table, assessment->score, count, assessment->novelty);
     bool labelled = model->linear.weights.count > 0;
-    for (size_t row = 0; row < evidence->count; row++) {
+    for (size_t row = 0; row < count; row++) {
         if (evidence->faults[row]) {
             continue;
         }

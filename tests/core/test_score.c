@@ -102,11 +102,11 @@ END_TEST
 START_TEST(an_extreme_value_in_a_fit_gives_a_sound_model_or_a_message) {
     for (size_t i = 0; i < COUNT(extremes); i++) {
         example made = example_of(_i);
-        const qipf_matrix *arrays[] = {&made.data.rows.outputs, &made.data.rows.activations,
-                                       &made.data.centres, &made.data.labels};
+        const qipf_matrix arrays[] = {made.data.rows.outputs, made.data.rows.activations,
+                                      made.data.centres, made.data.labels};
         for (size_t a = 0; a < COUNT(arrays); a++) {
-            if (arrays[a]->data && uniform() < 0.5) {
-                spoil(arrays[a], (size_t)(uniform() * EXAMPLE_ROWS), extremes[i]);
+            if (arrays[a].data && uniform() < 0.5) {
+                spoil(&arrays[a], (size_t)(uniform() * EXAMPLE_ROWS), extremes[i]);
             }
         }
         qipf_model *model = NULL;

@@ -43,7 +43,7 @@ static void pool(const void *bytes, size_t size) {
 
 static void parse_each_way(const void *bytes, size_t size) {
     file_format format = FORMAT_TEXT;
-    if (format_recognise(bytes, size, &format, NULL) == QIPF_OK && (FUZZED_FORMATS) >> format & 1) {
+    if (format_recognise(bytes, size, &format, NULL) == QIPF_OK && FUZZED_FORMATS >> format & 1) {
         parse(bytes, size, &(array_request){.role = "outputs"});
         parse(bytes, size, &(array_request){.text = TEXT_PREFERRED, .expected_rows = 2});
         parse(bytes, size, &(array_request){.selection = "a,b*", .text = TEXT_ALLOWED});
@@ -59,7 +59,7 @@ static void parse_each_way(const void *bytes, size_t size) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     parse_each_way(data, size);
-    if ((FUZZED_FORMATS) >> FORMAT_SAFETENSORS & 1) {
+    if (FUZZED_FORMATS >> FORMAT_SAFETENSORS & 1) {
         char *file = fuzz_safetensors(data, size, &size);
         parse_each_way(file, size);
         free(file);

@@ -25,12 +25,6 @@ __attribute__((constructor)) static void set_up(void) {
     proto_arena_serve_jansson();
 }
 
-void fuzz_require(bool condition) {
-    if (!condition) {
-        abort();
-    }
-}
-
 void fuzz_require_json(const char *text, size_t size) {
     json_t *parsed = json_loadb(text, size, JSON_REJECT_DUPLICATES, NULL);
     fuzz_require(parsed != NULL);

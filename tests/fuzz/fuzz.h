@@ -3,7 +3,9 @@
 #define FUZZ_H
 
 #include "proto/buffer.h"
+
 #include "proto/request.h"
+#include <stdlib.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -35,6 +37,10 @@ char *fuzz_safetensors(const uint8_t *data, size_t size, size_t *file_size);
 /* Reads every value, so that the sanitiser sees a matrix that claims too much. */
 void fuzz_read_matrix(const qipf_matrix *matrix);
 void fuzz_require_json(const char *text, size_t size);
-void fuzz_require(bool condition);
+static inline void fuzz_require(bool condition) {
+    if (!condition) {
+        abort();
+    }
+}
 
 #endif

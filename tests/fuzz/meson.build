@@ -18,7 +18,7 @@ foreach name, formats : {
   executable(
     name,
     'arrays.c',
-    c_args: '-DFUZZED_FORMATS=' + formats,
+    c_args: '-DFUZZED_FORMATS=(@0@)'.format(formats),
     dependencies: [fuzz_dep, arrays_dep],
   )
 endforeach

@@ -65,6 +65,7 @@ static size_t change_setting(uint8_t *data, size_t size, size_t room, size_t at,
         return size;
     }
     memmove(data + at + value_length, data + at + length, size - at - length);
+    /* NOLINTNEXTLINE(bugprone-not-null-terminated-result): it goes into the middle of a file */
     memmove(data + at, value, value_length);
     return size - length + value_length;
 }

@@ -82,8 +82,9 @@ def _split(batch: object) -> tuple[list[Any], dict[str, Any], Any]:
 
 def _to_numpy(value: object) -> NDArray[Any]:
     if isinstance(value, torch.Tensor):
-        value = value.detach().cpu()
-        value = value.float() if value.dtype == torch.bfloat16 else value
+        tensor: torch.Tensor = value
+        widened = tensor.float() if tensor.dtype == torch.bfloat16 else tensor
+        value = widened.detach().cpu()
     return np.asarray(value).copy()  # loaders and CUDA graphs reuse their buffers
 
 
