@@ -30,7 +30,6 @@ core_static = static_library(
     'field/grid.c',
     'field/history.c',
     'field/line.c',
-    'field/modes.c',
     'field/silverman.c',
     'field/sweep.c',
     'field/table.c',

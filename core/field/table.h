@@ -12,12 +12,12 @@ typedef struct {
     double terms[QIPF_TABLE_TERMS][QIPF_TABLE_VALUES];
 } qipf_table_cell;
 
-typedef struct {
+struct qipf_table {
     qipf_table_cell *cells;
     size_t count;
     double start;
     double cells_per_unit;
-} qipf_table;
+};
 
 /* False if memory ran out. A zeroed table is valid, and covers nothing. */
 bool qipf_table_init(qipf_table *table, const qipf_line *line, double sigma);

@@ -6,6 +6,7 @@
 #include "qipf.h"
 
 enum {
+    QIPF_TILE = 32,  /* rows that are scored together */
     QIPF_BLOCK = 64, /* centres that are taken together in d dimensions */
     QIPF_WIDEST = 16 /* floats in the widest vector; a projection's columns are padded to it */
 };
@@ -77,6 +78,22 @@ typedef struct {
 } qipf_summary;
 
 typedef struct {
+    double density[QIPF_TILE]; /* p = ψ², at most 1 */
+    double curvature[QIPF_TILE];
+    double slope[QIPF_TILE];
+} qipf_field_tile;
+
+/* Of each row's values. A NaN shows in the total. */
+typedef struct {
+    double largest[QIPF_TILE];
+    double smallest[QIPF_TILE];
+    double total[QIPF_TILE];
+    size_t top[QIPF_TILE]; /* the first column that holds the largest */
+} qipf_extremes;
+
+typedef struct qipf_table qipf_table;
+
+typedef struct {
     const char *name;
 
     qipf_line_sum (*line_sum)(const double *centres, const double *log_masses, size_t count,
@@ -89,6 +106,18 @@ typedef struct {
     void (*bucket)(const double *values, size_t count, double low, double scale, uint8_t *buckets);
     /* out = row × matrix */
     void (*project)(const float *row, const float *matrix, size_t rows, size_t columns, float *out);
+
+    /* These take a tile of rows. */
+    void (*survey)(const double *values, size_t rows, size_t width, qipf_extremes *out);
+    /* log_p is NaN for a query that the table does not cover. */
+    void (*look_up)(const qipf_table *table, const double *queries, size_t rows, double *log_p,
+                    qipf_field_tile *fields);
+    /* raw[k][row] for k = 0 … modes: V_k before E_k is added. An undamped pole gives NaN. */
+    void (*raw_modes)(const qipf_field_tile *fields, size_t rows, size_t modes, double damping,
+                      double (*raw)[QIPF_TILE]);
+    /* The mean and deviation of V_1 … V_K. */
+    void (*summarise_modes)(double (*raw)[QIPF_TILE], const double *energies, size_t rows,
+                            size_t modes, double *means, double *deviations);
 
     /* The 16-bit pass, which the reference kernel lacks. */
     /* Fills `exponents` with q + log mass for the block that holds the `count` centres from

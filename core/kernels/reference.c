@@ -1,5 +1,5 @@
 /* Plain double-precision loops: what the vector kernels must agree with. */
-#include "kernel.h"
+#include "tile.h"
 
 #include <math.h>
 
@@ -94,4 +94,5 @@ const qipf_kernel qipf_kernel_reference = {
     .summarise = summarise,
     .bucket = bucket,
     .project = project,
+    TILE_LOOPS,
 };

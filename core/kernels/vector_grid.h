@@ -2,6 +2,7 @@
 #ifndef QIPF_VECTOR_GRID_H
 #define QIPF_VECTOR_GRID_H
 
+#include "tile.h"
 #include "vector.h"
 
 typedef struct {
@@ -179,7 +180,7 @@ static void sweep(const qipf_grid *grid, const qipf_centres *centres, const qipf
     {                                                                                              \
         .name = (kernel_name), .line_sum = line_sum, .add_centres = add_centres,                   \
         .summarise = summarise, .bucket = bucket, .project = project, .screen = screen,            \
-        .sweep = sweep                                                                             \
+        .sweep = sweep, TILE_LOOPS                                                                 \
     }
 
 #endif

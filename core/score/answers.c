@@ -3,48 +3,30 @@
 #include "error.h"
 #include "features.h"
 
-/* The number of calibration rows with a smaller score, over n + 1. The searches of a tile advance
- * together and without branches, so their cache misses overlap. */
+/* The number of calibration rows with a smaller score, over n + 1. Several searches advance
+ * together, in registers and without branches, so their cache misses overlap. */
 static void rank(qipf_array table, const double *scores, size_t count, double *ranks) {
-    double bounds[QIPF_TILE];
-    size_t below[QIPF_TILE];
-    for (size_t row = 0; row < count; row++) {
-        bounds[row] = scores[row] - qipf_tie_margin(scores[row]);
-        below[row] = 0;
-    }
-    for (size_t left = table.count + 1; left > 1; left -= left / 2) {
-        size_t half = left / 2;
-        for (size_t row = 0; row < count; row++) {
-            size_t further = below[row] + half;
-            below[row] = table.values[further - 1] < bounds[row] ? further : below[row];
+    enum { ABREAST = 8 };
+    for (size_t first = 0; first < count; first += ABREAST) {
+        double bounds[ABREAST];
+        const double *past[ABREAST];
+        _Pragma("GCC unroll 8") for (size_t i = 0; i < ABREAST; i++) {
+            double score = scores[first + i < count ? first + i : first];
+            bounds[i] = score - qipf_tie_margin(score);
+            past[i] = table.values;
         }
-    }
-    for (size_t row = 0; row < count; row++) {
-        ranks[row] = (double)(int64_t)below[row] / (double)(int64_t)(table.count + 1);
-    }
-}
-
-/* Over V_1 … V_K, where V_k = raw_k + E_k (eq. 14). */
-static void summarise_modes(const qipf_info *info, const qipf_evidence *restrict evidence,
-                            qipf_assessment *restrict assessment) {
-    size_t count = evidence->count;
-    double per_mode = 1 / (double)info->modes;
-    double totals[QIPF_TILE] = {0};
-    double squares[QIPF_TILE] = {0};
-    for (size_t k = 1; k <= info->modes; k++) {
-        for (size_t row = 0; row < count; row++) {
-            totals[row] += evidence->raw[k][row] + info->energies[k];
+        for (size_t left = table.count + 1; left > 1; left -= left / 2) {
+            _Pragma("GCC unroll 8") for (size_t i = 0; i < ABREAST; i++) {
+                const double *further = past[i] + left / 2;
+                past[i] = __builtin_expect_with_probability(further[-1] < bounds[i], 1, 0.5)
+                              ? further
+                              : past[i];
+            }
         }
-    }
-    for (size_t k = 1; k <= info->modes; k++) {
-        for (size_t row = 0; row < count; row++) {
-            double deviation = evidence->raw[k][row] + info->energies[k] - totals[row] * per_mode;
-            squares[row] += deviation * deviation;
+        _Pragma("GCC unroll 8") for (size_t i = 0; i < ABREAST; i++) {
+            ranks[first + i] =
+                (double)(past[i] - table.values) / (double)(int64_t)(table.count + 1);
         }
-    }
-    for (size_t row = 0; row < count; row++) {
-        assessment->mode_mean[row] = totals[row] * per_mode;
-        assessment->mode_std[row] = sqrt(squares[row] * per_mode);
     }
 }
 
@@ -98,8 +80,9 @@ static double uncertainty_score(const qipf_model *model, const qipf_evidence *ev
 }
 
 void qipf_assess(const qipf_model *model, qipf_evidence *evidence, qipf_assessment *assessment) {
-    summarise_modes(&model->info, evidence, assessment);
     size_t count = evidence->count;
+    model->kernel->summarise_modes(evidence->raw, model->info.energies, count, model->info.modes,
+                                   assessment->mode_mean, assessment->mode_std);
     for (size_t row = 0; row < count; row++) {
         assessment->score[row] = -evidence->log_p[row];
     }

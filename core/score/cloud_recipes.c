@@ -46,7 +46,7 @@ static bool modes_accurate(const qipf_model *model, const qipf_probe *probe) {
     field.curvature += probe->curvature_error;
     qipf_set_field(&fields, 2, fields.density[0], field);
     double raw[QIPF_MAX_MODES + 1][QIPF_TILE];
-    qipf_raw_modes(&fields, 3, model->info.modes, model->damping, raw);
+    model->kernel->raw_modes(&fields, 3, model->info.modes, model->damping, raw);
     for (size_t k = 0; k <= model->info.modes; k++) {
         double error = fabs(raw[k][1] - raw[k][0]) + fabs(raw[k][2] - raw[k][0]);
         if (!(error <= 1e-4 * fmax(1, fabs(raw[k][0])))) {

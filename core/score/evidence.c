@@ -4,6 +4,7 @@
 #include "transform.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct qipf_workspace {
     char *block;
@@ -69,14 +70,14 @@ void qipf_evidence_modes(const qipf_model *model, qipf_evidence *evidence) {
         double scaled = evidence->log_p[row] - model->log_density_scale;
         evidence->fields.density[row] = scaled < 0 ? exp(scaled) : 1;
     }
-    qipf_raw_modes(&evidence->fields, evidence->count, model->info.modes, model->damping,
-                   evidence->raw);
+    model->kernel->raw_modes(&evidence->fields, evidence->count, model->info.modes, model->damping,
+                             evidence->raw);
 }
 
 static void flush(const qipf_model *model, qipf_average *average) {
     double raw[QIPF_MAX_MODES + 1][QIPF_TILE];
-    qipf_raw_modes(&average->pending, average->pending_count, model->info.modes, model->damping,
-                   raw);
+    model->kernel->raw_modes(&average->pending, average->pending_count, model->info.modes,
+                             model->damping, raw);
     for (size_t k = 0; k <= model->info.modes; k++) {
         for (size_t i = 0; i < average->pending_count; i++) {
             average->raw[k] += raw[k][i];
@@ -108,19 +109,22 @@ void qipf_gather(const qipf_model *model, const qipf_rows *rows, const qipf_skip
     const qipf_info *info = &model->info;
     size_t count = evidence->count = qipf_rows_count(rows);
     size_t width = rows->outputs.data ? info->output_width : 0;
+    qipf_extremes extremes;
     if (width) {
         qipf_to_doubles(rows->outputs.data, rows->outputs.dtype, count * width, buffers->outputs);
+        qipf_check_tile(model, buffers->outputs, count, &extremes, evidence->faults);
+    } else {
+        extremes = (qipf_extremes){0};
+        memset(evidence->faults, 0, sizeof evidence->faults);
     }
-    size_t tops[QIPF_TILE] = {0};
     for (size_t row = 0; row < count; row++) {
         const double *outputs = buffers->outputs + row * width;
-        evidence->faults[row] = width ? qipf_check_outputs(model, outputs, &tops[row]) : NULL;
         evidence->predictions[row] = -1;
         if (!width || !info->classes || evidence->faults[row]) {
             continue;
         }
         int32_t prediction = evidence->predictions[row] =
-            qipf_prediction(model, outputs, tops[row]);
+            qipf_prediction(model, outputs, extremes.top[row]);
         if (info->fields & QIPF_FIELD_ERROR_PROBABILITY) {
             qipf_logits(model, outputs, buffers->logits);
             evidence->confidences[row] =
@@ -131,6 +135,6 @@ void qipf_gather(const qipf_model *model, const qipf_rows *rows, const qipf_skip
     if (qipf_uses_cloud(model)) {
         qipf_gather_cloud(model, rows, skips, buffers, evidence);
     } else {
-        qipf_gather_scalar(model, rows, skips, buffers, tops, evidence);
+        qipf_gather_scalar(model, rows, skips, buffers, &extremes, evidence);
     }
 }

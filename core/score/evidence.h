@@ -3,7 +3,6 @@
 #ifndef QIPF_EVIDENCE_H
 #define QIPF_EVIDENCE_H
 
-#include "field/modes.h"
 #include "outputs.h"
 
 typedef struct {
@@ -52,7 +51,8 @@ size_t qipf_scalar_queries(const qipf_model *model, const double *values, size_t
 void qipf_gather_cloud(const qipf_model *model, const qipf_rows *rows, const qipf_skips *skips,
                        const qipf_buffers *buffers, qipf_evidence *evidence);
 void qipf_gather_scalar(const qipf_model *model, const qipf_rows *rows, const qipf_skips *skips,
-                        const qipf_buffers *buffers, const size_t *tops, qipf_evidence *evidence);
+                        const qipf_buffers *buffers, const qipf_extremes *outputs,
+                        qipf_evidence *evidence);
 
 /* Averages the raw modes and log p of one row over several queries or widths. */
 typedef struct {

@@ -79,29 +79,30 @@ static bool only_masked(const qipf_model *model, const double *outputs, double l
            (isfinite(largest) || info->output_width == 1);
 }
 
-const qipf_fault *qipf_check_outputs(const qipf_model *model, const double *outputs, size_t *top) {
+void qipf_check_tile(const qipf_model *model, const double *outputs, size_t rows,
+                     qipf_extremes *extremes, const qipf_fault **faults) {
     size_t width = model->info.output_width;
-    double largest = outputs[0];
-    double smallest = outputs[0];
-    double total = outputs[0];
-    for (size_t j = 1; j < width; j++) {
-        largest = outputs[j] > largest ? outputs[j] : largest;
-        smallest = outputs[j] < smallest ? outputs[j] : smallest;
-        total += outputs[j];
+    model->kernel->survey(outputs, rows, width, extremes);
+    for (size_t row = 0; row < rows; row++, outputs += width) {
+        double largest = extremes->largest[row];
+        bool plainly_logits = model->info.output_kind == QIPF_KIND_LOGITS && largest > 1e-3 &&
+                              extremes->smallest[row] < -1e-3;
+        if (!isfinite(extremes->total[row]) && !qipf_all_finite(outputs, width) &&
+            !only_masked(model, outputs, largest)) {
+            faults[row] = &qipf_outputs_not_finite;
+        } else {
+            faults[row] =
+                model->checks_output_kind && !plainly_logits ? check_kind(model, outputs) : NULL;
+        }
     }
-    /* A second pass with no branch: where the largest lies is unpredictable. */
-    size_t first = 0;
-    for (size_t j = width; j-- > 0;) {
-        first = outputs[j] >= largest ? j : first;
-    }
-    *top = first;
-    if (!isfinite(total) && !qipf_all_finite(outputs, width) &&
-        !only_masked(model, outputs, largest)) {
-        return &qipf_outputs_not_finite;
-    }
-    bool plainly_logits =
-        model->info.output_kind == QIPF_KIND_LOGITS && largest > 1e-3 && smallest < -1e-3;
-    return model->checks_output_kind && !plainly_logits ? check_kind(model, outputs) : NULL;
+}
+
+const qipf_fault *qipf_check_outputs(const qipf_model *model, const double *outputs, size_t *top) {
+    qipf_extremes extremes;
+    const qipf_fault *fault = NULL;
+    qipf_check_tile(model, outputs, 1, &extremes, &fault);
+    *top = extremes.top[0];
+    return fault;
 }
 
 static double single_log_odds(const qipf_model *model, double output) {

@@ -26,7 +26,9 @@ bool qipf_are_log_probabilities(const double *outputs, size_t width, double tole
 /* The fault that a model fitted on logits finds in a row of another kind. */
 const qipf_fault *qipf_mistaken_for_logits(const qipf_model *model, const double *outputs);
 
-/* `top` gets the column of the largest output. */
+void qipf_check_tile(const qipf_model *model, const double *outputs, size_t rows,
+                     qipf_extremes *extremes, const qipf_fault **faults);
+/* The same for one row. `top` gets the column of the largest output. */
 const qipf_fault *qipf_check_outputs(const qipf_model *model, const double *outputs, size_t *top);
 
 /* The rest take checked outputs of a classifier. */

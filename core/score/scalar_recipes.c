@@ -102,15 +102,35 @@ static void average_row(const qipf_model *model, const scalar_centres *centres,
     qipf_average_finish(model, &average, evidence, row);
 }
 
-void qipf_gather_scalar(const qipf_model *model, const qipf_rows *rows, const qipf_skips *skips,
-                        const qipf_buffers *buffers, const size_t *tops, qipf_evidence *evidence) {
-    bool several = model->query == QIPF_QUERY_EACH || model->widths.count > 1;
+/* The commonest case, a table queried at each row's top output, needs no second look at a row. */
+static void look_up_tops(const qipf_model *model, const qipf_extremes *outputs,
+                         qipf_evidence *evidence) {
+    double queries[QIPF_TILE];
     for (size_t row = 0; row < evidence->count; row++) {
+        queries[row] = (outputs->largest[row] - model->query_mean) / model->query_deviation;
+    }
+    model->kernel->look_up(model->tables, queries, evidence->count, evidence->log_p,
+                           &evidence->fields);
+}
+
+void qipf_gather_scalar(const qipf_model *model, const qipf_rows *rows, const qipf_skips *skips,
+                        const qipf_buffers *buffers, const qipf_extremes *outputs,
+                        qipf_evidence *evidence) {
+    bool several = model->query == QIPF_QUERY_EACH || model->widths.count > 1;
+    bool tabled = !several && !skips && model->query == QIPF_QUERY_TOP && !rows->activations.data &&
+                  model->reads_outputs;
+    if (tabled) {
+        look_up_tops(model, outputs, evidence);
+    }
+    for (size_t row = 0; row < evidence->count; row++) {
+        if (tabled && !isnan(evidence->log_p[row])) {
+            continue;
+        }
         scalar_centres centres = {.skips = skips ? skips[row] : (qipf_skips){0}};
         size_t query_count = 0;
         if (!evidence->faults[row]) {
             evidence->faults[row] =
-                read_row(model, rows, row, buffers, tops[row], &centres, &query_count);
+                read_row(model, rows, row, buffers, outputs->top[row], &centres, &query_count);
         }
         if (several) {
             average_row(model, &centres, buffers->logits, query_count, evidence, row);
@@ -123,7 +143,7 @@ void qipf_gather_scalar(const qipf_model *model, const qipf_rows *rows, const qi
         qipf_set_field(&evidence->fields, row, density, field);
     }
     if (!several) {
-        qipf_raw_modes(&evidence->fields, evidence->count, model->info.modes, model->damping,
-                       evidence->raw);
+        model->kernel->raw_modes(&evidence->fields, evidence->count, model->info.modes,
+                                 model->damping, evidence->raw);
     }
 }

@@ -3,8 +3,8 @@
 #define FUZZ_H
 
 #include "proto/buffer.h"
-
 #include "proto/request.h"
+
 #include <stdlib.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
