@@ -44,11 +44,7 @@ INLINE void four_of_eight(__m256 v, float *out) {
 }
 
 INLINE ints add_products(ints totals, integers a, integers b) {
-#ifdef __AVX512VNNI__
-    return (ints)WIDE(dpwssd_epi32)((integers)totals, a, b);
-#else
     return (ints)WIDE(add_epi32)((integers)totals, WIDE(madd_epi16)(a, b));
-#endif
 }
 
 INLINE void dots(const int16_t *cells, size_t pairs, const int16_t *query, ints *out) {

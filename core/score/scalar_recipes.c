@@ -63,8 +63,18 @@ static const qipf_fault *read_row(const qipf_model *model, const qipf_rows *rows
     size_t width = info->output_width;
     if (info->activation_width && rows->activations.data) {
         qipf_matrix_row(&rows->activations, row, buffers->activations);
-        if (!qipf_all_finite(buffers->activations, info->activation_width)) {
+        bool has_own_width = info->recipe == QIPF_RECIPE_ACTIVATIONS && model->silverman.count;
+        if (has_own_width) {
+            centres->silverman = qipf_silverman(model->kernel, buffers->activations,
+                                                info->activation_width, buffers->spare);
+        }
+        /* A finite width vouches for every value, which saves a pass over them. */
+        if ((!has_own_width || isnan(centres->silverman)) &&
+            !qipf_all_finite(buffers->activations, info->activation_width)) {
             return &qipf_activations_not_finite;
+        }
+        if (isnan(centres->silverman)) {
+            return &qipf_too_large;
         }
         if (info->recipe == QIPF_RECIPE_ACTIVATIONS) {
             centres->activations = buffers->activations;
@@ -75,13 +85,6 @@ static const qipf_fault *read_row(const qipf_model *model, const qipf_rows *rows
             for (size_t j = 1; j < width; j++) {
                 top = values[j] > values[top] ? j : top;
             }
-        }
-    }
-    if (centres->activations && model->silverman.count) {
-        centres->silverman = qipf_silverman(model->kernel, centres->activations,
-                                            info->activation_width, buffers->spare);
-        if (isnan(centres->silverman)) {
-            return &qipf_too_large;
         }
     }
     *query_count = qipf_scalar_queries(model, values, width, top, buffers->logits);
