@@ -1,22 +1,21 @@
 """libqipf beside NumPy, PyTorch and faiss on one core. No time is printed unless answers agree."""
 
 import argparse
-import json
-import subprocess
+import ctypes
 from collections.abc import Callable
 from pathlib import Path
 
 import faiss
+import limits
 import numpy as np
 import peers
 import torch
 from library import Array, Build, Model, Result
 from numpy_model import NumpyModel, raw_modes
 from safetensors.numpy import load_file
-from timing import Work, duration, print_header, print_row, seconds_per_row
+from timing import Contenders, Work, duration, print_header, print_row, seconds_per_row
 
 DEMO = Path(__file__).resolve().parent.parent / "examples" / "demo"
-Contenders = dict[str, tuple[Work, int]]
 random = np.random.default_rng(0)
 
 
@@ -41,12 +40,13 @@ def check_field(model: Model, results: list[Result], field: peers.Field) -> None
     np.testing.assert_allclose(ours, modes_of(field, modes), rtol=2e-3, atol=2e-3)
 
 
-def report(work: str, contenders: Contenders, floor: float | None = None) -> None:
-    times = seconds_per_row(contenders)
+def report(work: str, contenders: Contenders, floors: Contenders) -> None:
+    times = seconds_per_row(contenders | floors)
     ours = times.pop("qipf")
+    floor, bound = max((times.pop(name), name) for name in floors)
     others = ", ".join(f"{name} {duration(time)}" for name, time in times.items())
     best = min(time for name, time in times.items() if name != "faiss")
-    share = f"{floor / ours:.0%}" if floor else ""
+    share = f"{floor / ours:.0%} ({bound})"
     print_row([work, duration(ours), others, f"{best / ours:,.1f}×", share])
 
 
@@ -62,6 +62,7 @@ def weights(build: Build) -> None:
             "qipf": (model.scorer(256, logits), len(logits)),
             "NumPy": (lambda: modes_of(peers.line_fields(centres, few.max(1), 1), 8), len(few)),
         },
+        limits.copying(logits.shape[1] * 4 + ctypes.sizeof(Result) + 8 * 8),
     )
 
 
@@ -81,6 +82,7 @@ def activations(build: Build) -> None:
                 "qipf": (model.scorer(64, logits, values), 64),
                 "NumPy": (lambda peer=peer: modes_of(peer(), 10), 64),  # type: ignore[misc]
             },
+            limits.exponentials(4096),
         )
 
 
@@ -100,15 +102,6 @@ def attention_peers(attention: peers.Attention, rows: Array, batch: int) -> Cont
     }
 
 
-def least_time(build: Build, centres: int, dimension: int) -> float:
-    """One read of the centres at 16 bits, or their dot products at the peak rate if longer."""
-    cells = centres * dimension
-    limits = json.loads(
-        subprocess.check_output([build.folder / "bench" / "limits", str(2 * cells)])
-    )
-    return float(max(limits["read_seconds"], 0))
-
-
 def wide(build: Build) -> None:
     centres, queries, sigma = normal(10_000, 128), normal(256, 128), 128**0.5
     model = build.fit("wide", centres=centres, sigma=sigma, activations=normal(200, 128))
@@ -119,6 +112,7 @@ def wide(build: Build) -> None:
         report(
             f"10,000 × 128 random centres, σ = √128, {batch} row{'s' * (batch > 1)}",
             ours | attention_peers(attention, rows, batch),
+            limits.field(centres.size, batch),
         )
 
 
@@ -149,6 +143,7 @@ def reference(build: Build, case: Path) -> None:
             {"qipf": (model.scorer(batch, logits[:count], rows), count)}
             | attention_peers(attention, rows, batch)
             | {"faiss": in_batches(lambda part: index.search(part, 10), rows, batch)},
+            limits.field(load_file(model.path)["centres"].size, batch),
         )
 
 

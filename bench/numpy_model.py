@@ -40,8 +40,8 @@ class NumpyModel:
             self.settings: dict[str, Any] = json.loads(file.metadata()["settings"])
             names = file.keys()
             self.arrays: dict[str, Array] = {name: file.get_tensor(name) for name in names}
-        if not (self.settings["unit_length"] and "class_ends" in self.arrays):
-            raise ValueError("only a reference model of activations with class labels is supported")
+        if not {"transform_projection", "class_ends"} <= self.arrays.keys():
+            raise ValueError("only a whitened reference model with class labels is supported")
         self.sigma = float(self.arrays["kernel_widths"][0])
         self.centres = (self.arrays["centres"] / self.sigma).astype(np.float32)
         self.half_squares = (self.centres**2).sum(1) / 2
@@ -56,6 +56,8 @@ class NumpyModel:
         projected = centred.astype(np.float32) @ self.arrays["transform_projection"][:, :kept]
         left_out = np.sqrt(np.maximum((centred**2).sum(1) - (projected**2).sum(1), 0))
         direction = projected * scale[:kept]
+        if not self.settings["unit_length"]:
+            return np.column_stack([direction, left_out * scale[kept]]) / self.sigma
         direction /= np.linalg.norm(direction, axis=1, keepdims=True)
         shortest, longest = self.settings["shortest_row"], self.settings["longest_row"]
         length = np.maximum(np.linalg.norm(activations, axis=1), 1e-30)

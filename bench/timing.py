@@ -5,9 +5,10 @@ import time
 from collections.abc import Callable, Iterable
 
 Work = Callable[[], object]
+Contenders = dict[str, tuple[Work, int]]
 
 
-def seconds_per_row(contenders: dict[str, tuple[Work, int]], rounds: int = 41) -> dict[str, float]:
+def seconds_per_row(contenders: Contenders, rounds: int = 41) -> dict[str, float]:
     """The median for each contender, given its work and the number of rows in that work."""
     times: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds):
