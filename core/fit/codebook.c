@@ -2,8 +2,7 @@
 
 #include <string.h>
 
-/* Draws a point with a chance in proportion to its mass times its weight; `count` if none has any.
- */
+/* Draws a point in proportion to its mass times its weight; `count` if none has any. */
 static size_t draw(fit_job *job, const double *masses, const double *weights, size_t count) {
     double total = 0;
     for (size_t i = 0; i < count; i++) {

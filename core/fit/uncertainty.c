@@ -45,7 +45,7 @@ static double auroc_of(fit_job *job, const fit_calibration *calibration,
  * novelty would crowd the errors out of `uncertainty`, so its say shrinks until it costs little. */
 void fit_weigh_novelty(fit_job *job, const fit_calibration *calibration) {
     enum { MOST_STEPS = 6 };
-    const double affordable = 0.008;
+    const double affordable = 0.01;
     if (job->draft.info.basis != QIPF_BASIS_ERROR) {
         return;
     }

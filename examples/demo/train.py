@@ -55,14 +55,19 @@ def capture(network: nn.Sequential, images: Tensor) -> dict[str, Tensor]:
     return {"outputs": network[-1](activations).half(), "activations": activations.half()}
 
 
-def write_request(path: Path, rows: dict[str, Tensor], labels: Tensor, *, correct: bool) -> None:
-    """Takes the first row that the network is 99% sure of, rightly or wrongly."""
+def choose_row(rows: dict[str, Tensor], labels: Tensor, reference: Tensor, *, correct: bool) -> int:
+    """Of the rows that the network is 99% sure of: the first right one, or the oddest wrong one."""
     confidence, prediction = rows["outputs"].float().softmax(1).max(1)
-    row = int(((confidence > 0.99) & ((prediction == labels) == correct)).nonzero()[0])
+    sure = ((confidence > 0.99) & ((prediction == labels) == correct)).nonzero()[:, 0]
+    ours, known = (
+        nn.functional.normalize(x.float()) for x in (rows["activations"][sure], reference)
+    )
+    return int(sure[0 if correct else (ours @ known.T).amax(1).argmin()])
+
+
+def write_request(path: Path, rows: dict[str, Tensor], row: int) -> None:
     arrays = {name: [[round(x, 3) for x in array[row].tolist()]] for name, array in rows.items()}
     path.write_text(json.dumps({"id": path.stem, **arrays}) + "\n")
-    names = CLASSES.split()
-    print(f"{path.name}: {names[labels[row]]}, {confidence[row]:.2%} {names[prediction[row]]}")
 
 
 def main() -> None:
@@ -80,13 +85,15 @@ def main() -> None:
         "unfamiliar": (1 - images[8000:], labels[8000:]),
     }
     requests = {"test": "familiar.json", "unfamiliar": "unfamiliar.json"}
+    reference = capture(network, splits["reference"][0])["activations"]
     for split, (inputs, truth) in splits.items():
         rows = capture(network, inputs)
         for name, array in {**rows, "labels": truth.byte()}.items():
             np.save(arguments.out / f"{split}_{name}.npy", array.numpy())
         print(f"{split}: accuracy {(rows['outputs'].argmax(1) == truth).float().mean():.3f}")
         if split in requests:
-            write_request(arguments.out / requests[split], rows, truth, correct=split == "test")
+            row = choose_row(rows, truth, reference, correct=split == "test")
+            write_request(arguments.out / requests[split], rows, row)
     (arguments.out / "classes.txt").write_text("\n".join(CLASSES.split()) + "\n")
 
 
