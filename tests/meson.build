@@ -7,4 +7,3 @@ check_dep = declare_dependency(
 
 subdir('core')
 subdir('proto')
-subdir('cli')
