@@ -40,12 +40,20 @@ static bool reserve_answer(exchange *call) {
                          HEAD_BYTES + row_bytes * qipf_rows_count(&call->request.rows)) != NULL;
 }
 
+/* A stream may hold the last reference to an old model, whose JSON is not the request's. */
+static void drop_history(named_stream *stream) {
+    proto_arena *arena = proto_arena_use(NULL);
+    qipf_stream_free(stream->samples);
+    proto_arena_use(arena);
+    stream->samples = NULL;
+}
+
 /* History is kept in units of a model's kernel width, so a new revision starts afresh. */
 static void prepare_stream(exchange *call) {
     named_stream *stream = call->stream;
     const char *revision = call->served->info->revision;
     if (!stream->samples || strcmp(stream->revision, revision) != 0) {
-        qipf_stream_free(stream->samples);
+        drop_history(stream);
         memcpy(stream->revision, revision, sizeof stream->revision);
         qipf_error error;
         proto_core_ok(qipf_stream_new(call->served->model, &stream->samples, &error), &error,
@@ -64,8 +72,7 @@ void route_stream(exchange *call) {
 void route_delete(exchange *call) {
     named_stream *stream = call->stream;
     if (stream && stream->samples) {
-        qipf_stream_free(stream->samples);
-        stream->samples = NULL;
+        drop_history(stream);
         proto_write_text(&call->reply, "{\"deleted\":true}\n");
     } else if (exchange_model(call)) {
         proto_explain(&call->fault, PROTO_NOT_FOUND, "model '%.100s' has no stream '%.256s'",

@@ -63,7 +63,10 @@ static served_model *served_retain(served_model *served) {
 
 void served_release(served_model *served) {
     if (served && --served->references == 0) {
+        /* Inside a request, jansson would take the model's JSON for the arena's and not free it. */
+        proto_arena *arena = proto_arena_use(NULL);
         qipf_model_release(served->model);
+        proto_arena_use(arena);
         stats_release(served->stats);
         free(served);
     }
