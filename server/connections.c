@@ -15,8 +15,7 @@ enum {
     MAX_SURPLUS = 128,
     SWEEP_MILLISECONDS = 500,
     /* A client that has kept the daemon waiting this long gives way to a new one. */
-    STALE_MILLISECONDS = 1000,
-    LINGER_MILLISECONDS = 5000
+    STALE_MILLISECONDS = 1000
 };
 
 static uint64_t now(const connection_table *table) {
@@ -94,11 +93,7 @@ static void cut(connection *client) {
 
 static uint64_t patience(const connection_table *table, connection_state state) {
     const options *limits = &table->server->options;
-    switch (state) {
-    case CONNECTION_IDLE: return (uint64_t)(1000 * limits->idle_timeout);
-    case CONNECTION_LINGERING: return LINGER_MILLISECONDS;
-    default: return (uint64_t)(1000 * limits->timeout);
-    }
+    return (uint64_t)(1000 * (state == CONNECTION_IDLE ? limits->idle_timeout : limits->timeout));
 }
 
 /* libmicrohttpd misses a close that comes together with part of a body. */
