@@ -42,7 +42,7 @@ def field_features(
     own = model.labels == predictions[:, None]
     log_p, curvature, modes = [], [], []
     for part in (own, ~own, own | ~own):
-        exponents = np.where(part, -squares / 2, -np.inf)
+        exponents = np.where(part, model.log_masses - squares / 2, -np.inf)
         log_p.append(logsumexp(exponents, 1))
         weights = np.exp(exponents - log_p[-1][:, None])
         slope = ((weights @ centres - points) ** 2).sum(1) / 4
@@ -50,7 +50,7 @@ def field_features(
         density = np.exp(log_p[-1] - log_p[-1].max())
         modes.append(raw_modes(density, curvature[-1], slope, 8, 0.05)[:, 1:])
     return {
-        "field": np.arcsinh([log_p[2] - np.log(len(centres)), log_p[0] - log_p[1]]).T,
+        "field": np.arcsinh([log_p[2], log_p[0] - log_p[1]]).T,
         "ground state": np.arcsinh(curvature).T,
         "modes": np.arcsinh(modes[2]),
         "class modes": np.arcsinh(np.hstack(modes[:2])),

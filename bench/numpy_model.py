@@ -46,7 +46,8 @@ class NumpyModel:
         self.centres = (self.arrays["centres"] / self.sigma).astype(np.float32)
         self.half_squares = (self.centres**2).sum(1) / 2
         masses = np.exp(self.arrays.get("log_masses", np.zeros(len(self.centres))))
-        self.biases = np.log(masses / masses.sum()).astype(np.float32) - self.half_squares
+        self.log_masses = np.log(masses / masses.sum())
+        self.biases = self.log_masses.astype(np.float32) - self.half_squares
         self.labels = np.searchsorted(self.arrays["class_ends"], np.arange(len(masses)), "right")
 
     def points(self, activations: Array) -> Array:
