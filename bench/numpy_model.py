@@ -56,6 +56,7 @@ class NumpyModel:
         centred = activations - self.arrays["transform_mean"]
         projected = centred.astype(np.float32) @ self.arrays["transform_projection"][:, :kept]
         left_out = np.sqrt(np.maximum((centred**2).sum(1) - (projected**2).sum(1), 0))
+        left_out *= kept < centred.shape[1]  # else it is only rounding
         direction = projected * scale[:kept]
         if not self.settings["unit_length"]:
             return np.column_stack([direction, left_out * scale[kept]]) / self.sigma
