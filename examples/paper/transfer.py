@@ -99,9 +99,19 @@ def train(lab: Lab) -> Arrays:
     return arrays
 
 
-def dropout_milliseconds(lab: Lab) -> float:
-    network, images = Network(pretrained=False).eval(), kmnist(lab)["test"][0][:5]
-    network.load_state_dict(load_file(lab.cache / "transfer.safetensors"))
+@torch.no_grad()
+def trained_dropout(network: Network, activations: Array) -> tuple[Array, float]:
+    """Only the dropout that the network was trained with, which is kinder to the method."""
+    torch.manual_seed(0)
+    start = time.process_time()
+    spreads = []
+    for hidden in torch.tensor(activations):
+        samples = network.last(nn.functional.dropout(hidden.expand(TIMED_PASSES, -1), 0.5))
+        spreads.append(samples.softmax(1)[:, network.last(hidden).argmax()].std().item())
+    return np.array(spreads), (time.process_time() - start) * 1000 / len(spreads)
+
+
+def dropout_milliseconds(network: Network, images: Tensor) -> float:
     start = time.process_time()
     dropout_spread(network, images, TIMED_PASSES)
     return (time.process_time() - start) * 1000 / len(images)
@@ -120,7 +130,13 @@ def transfer(lab: Lab) -> None:
     arrays = lab.cached("transfer", partial(train, lab))
     held = {name: arrays[f"held_{name}"] for name in ("outputs", "activations", "labels")}
     logits = arrays["test_outputs"]
-    methods = {"MC dropout": (arrays["dropout_spread"], dropout_milliseconds(lab))}
+    network = Network(pretrained=False).eval()
+    network.load_state_dict(load_file(lab.cache / "transfer.safetensors"))
+    milliseconds = dropout_milliseconds(network, kmnist(lab)["test"][0][:5])
+    methods = {
+        "MC dropout, every block": (arrays["dropout_spread"], milliseconds),
+        "MC dropout, as trained": trained_dropout(network, arrays["test_activations"]),
+    }
     for name, flags in (("paper's recipe, `--exact`", ["--exact"]), ("paper's recipe", [])):
         lab.fit(
             f"--max-centres {POOLED_WEIGHTS} --sigma 1 --modes 8 --query top --statistic mean",
