@@ -102,7 +102,7 @@ def test_a_bad_row_fails_alone(connect, url):
         ("absent", 16, {}, 404, "absent"),
         ("classifier", 15, {}, 400, "15"),
         ("classifier", 16, {"fields": ["novlety"]}, 400, "novlety"),
-        ("classifier", 16, {"model_version": "8"}, 404, "version"),
+        ("classifier", 16, {"model_version": "8"}, 400, "version"),
     ],
 )
 def test_a_refusal_carries_the_daemons_words(connect, url, model, columns, options, status, cause):
