@@ -46,6 +46,21 @@ void qipf_probe_carve(qipf_probe *probe, const qipf_cloud *cloud, qipf_scratch *
     probe->mean_values = qipf_carve(scratch, cloud->centres.value_count, sizeof(double));
 }
 
+static size_t at_most(size_t value, size_t limit) {
+    return value < limit ? value : limit;
+}
+
+/* A sweep skips work on blocks far below the peak so far, so it pays to start with a high one. */
+static float rival_peak(const qipf_cloud *cloud, const qipf_probe *probe) {
+    size_t first = (probe->rival_first + QIPF_BLOCK - 1) / QIPF_BLOCK * QIPF_BLOCK;
+    if (probe->precise || probe->skips.count > 0 || first >= probe->rival_end) {
+        return -INFINITY;
+    }
+    float exponents[QIPF_BLOCK];
+    return cloud->kernel->screen(&cloud->rounded.grid, &probe->rounded.query, first,
+                                 at_most(probe->rival_end - first, QIPF_BLOCK), exponents);
+}
+
 static void begin(const qipf_cloud *cloud, qipf_probe *probe) {
     const qipf_centres *centres = &cloud->centres;
     probe->on_grid = cloud->rounded.grid.cells &&
@@ -63,12 +78,9 @@ static void begin(const qipf_cloud *cloud, qipf_probe *probe) {
         memset(sum->pull, 0, qipf_grid_columns(centres->dimension) * sizeof(double));
         memset(sum->values, 0, centres->value_count * sizeof(double));
     }
+    probe->grid_sums[QIPF_PART_OTHERS].peak = rival_peak(cloud, probe);
     probe->log_p_error = 0;
     probe->curvature_error = 0;
-}
-
-static size_t at_most(size_t value, size_t limit) {
-    return value < limit ? value : limit;
 }
 
 static void add_precisely(const qipf_cloud *cloud, qipf_probe *probe, size_t first, size_t end,

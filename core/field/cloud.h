@@ -28,6 +28,8 @@ typedef struct {
     double *point;
     size_t own_first; /* the centres of the row's predicted class */
     size_t own_end;
+    size_t rival_first; /* those of another class that are likely to be near, if any */
+    size_t rival_end;
     qipf_skips skips;
     bool precise; /* skip the sweep */
     bool wanted;  /* cleared once evaluated */

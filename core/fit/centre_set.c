@@ -1,6 +1,68 @@
 #include "centre_set.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+static int by_position(const void *left, const void *right) {
+    const fit_member *a = left;
+    const fit_member *b = right;
+    return a->position != b->position ? (a->position > b->position) - (a->position < b->position)
+                                      : (a->index > b->index) - (a->index < b->index);
+}
+
+void fit_sort_members(fit_member *members, size_t count) {
+    qsort(members, count, sizeof *members, by_position);
+}
+
+size_t fit_kind_end(const fit_centre_set *set, size_t first) {
+    size_t end = first + 1;
+    while (end < set->points.rows && (!set->kinds || set->kinds[end] == set->kinds[first])) {
+        end++;
+    }
+    return end;
+}
+
+static void move_rows(fit_job *job, fit_matrix rows, const uint32_t *places) {
+    fit_block *mark = job->blocks;
+    size_t bytes = rows.columns * sizeof(double);
+    fit_matrix moved = fit_matrix_new(job, rows.rows, rows.columns);
+    for (size_t i = 0; i < rows.rows; i++) {
+        memcpy(fit_row(moved, places[i]), fit_row(rows, i), bytes);
+    }
+    memcpy(rows.values, moved.values, rows.rows * bytes);
+    fit_rewind(job, mark);
+}
+
+uint32_t *fit_arrange(fit_job *job, fit_centre_set *set) {
+    fit_matrix points = set->points;
+    uint32_t *places = FIT_NEW(job, uint32_t, points.rows);
+    fit_member *order = FIT_NEW(job, fit_member, points.rows);
+    for (size_t first = 0, end = 0; first < points.rows; first = end) {
+        end = fit_kind_end(set, first);
+        double *mean = FIT_NEW(job, double, points.columns);
+        for (size_t i = first; i < end; i++) {
+            for (size_t j = 0; j < points.columns; j++) {
+                mean[j] += fit_row(points, i)[j] / (double)(end - first);
+            }
+        }
+        for (size_t i = first; i < end; i++) {
+            double square = fit_square_distance(fit_row(points, i), mean, points.columns);
+            order[i] = (fit_member){-square, (uint32_t)i};
+        }
+        fit_sort_members(order + first, end - first);
+    }
+    for (size_t i = 0; i < points.rows; i++) {
+        places[order[i].index] = (uint32_t)i;
+    }
+    move_rows(job, points, places);
+    if (set->masses) {
+        move_rows(job, (fit_matrix){set->masses, points.rows, 1}, places);
+    }
+    if (set->errors.columns) {
+        move_rows(job, set->errors, places);
+    }
+    return places;
+}
 
 static qipf_array log_masses(fit_job *job, const fit_centre_set *set) {
     size_t count = set->points.rows;

@@ -14,6 +14,17 @@ typedef struct {
     fit_matrix errors; /* regression with labels; otherwise no columns */
 } fit_centre_set;
 
+typedef struct {
+    double position;
+    uint32_t index;
+} fit_member;
+
+void fit_sort_members(fit_member *members, size_t count);
+size_t fit_kind_end(const fit_centre_set *set, size_t first);
+/* Orders each kind from its outliers inwards, which leaves the other blocks compact and more often
+ * far enough from a row to skip. Returns each centre's new index. */
+uint32_t *fit_arrange(fit_job *job, fit_centre_set *set);
+
 /* Puts the set in the draft. With `kinds_are_labels`, kinds from info.classes on are unlabelled. */
 void fit_use_centres(fit_job *job, const fit_centre_set *set, bool kinds_are_labels);
 void fit_use_width(fit_job *job, double sigma);

@@ -9,11 +9,6 @@
 enum { LARGEST_CELL = 1 << 20 }; /* points × codes */
 
 typedef struct {
-    double position;
-    uint32_t index;
-} member;
-
-typedef struct {
     fit_job *job;
     const fit_centre_set *from;
     fit_centre_set to;
@@ -21,7 +16,8 @@ typedef struct {
     size_t done;
 } reduction;
 
-static fit_cell gather_cell(reduction *work, const member *members, size_t count, double *mean) {
+static fit_cell gather_cell(reduction *work, const fit_member *members, size_t count,
+                            double *mean) {
     const fit_centre_set *from = work->from;
     size_t width = from->points.columns;
     double *masses = FIT_NEW(work->job, double, count);
@@ -41,7 +37,7 @@ static fit_cell gather_cell(reduction *work, const member *members, size_t count
     return cell;
 }
 
-static void reduce_cell(reduction *work, const member *members, size_t count, size_t budget) {
+static void reduce_cell(reduction *work, const fit_member *members, size_t count, size_t budget) {
     fit_job *job = work->job;
     const fit_centre_set *from = work->from;
     fit_centre_set *to = &work->to;
@@ -73,7 +69,7 @@ static void reduce_cell(reduction *work, const member *members, size_t count, si
     fit_progress(job, "reducing the centres", work->done += count, from->points.rows);
 }
 
-static const double *farthest_from(fit_matrix points, const member *members, size_t count,
+static const double *farthest_from(fit_matrix points, const fit_member *members, size_t count,
                                    const double *origin) {
     const double *farthest = origin;
     double most = 0;
@@ -86,15 +82,8 @@ static const double *farthest_from(fit_matrix points, const member *members, siz
     return farthest;
 }
 
-static int by_position(const void *left, const void *right) {
-    const member *a = left;
-    const member *b = right;
-    return a->position != b->position ? (a->position > b->position) - (a->position < b->position)
-                                      : (a->index > b->index) - (a->index < b->index);
-}
-
 /* Halves a large cell across the line between two distant points. */
-static void reduce_members(reduction *work, member *members, size_t count, size_t budget) {
+static void reduce_members(reduction *work, fit_member *members, size_t count, size_t budget) {
     if (budget < 2 || count * fit_min(budget, count) <= LARGEST_CELL) {
         reduce_cell(work, members, count, budget);
         return;
@@ -107,23 +96,15 @@ static void reduce_members(reduction *work, member *members, size_t count, size_
         members[i].position = fit_square_distance(point, one, points.columns) -
                               fit_square_distance(point, other, points.columns);
     }
-    qsort(members, count, sizeof *members, by_position);
+    fit_sort_members(members, count);
     reduce_members(work, members, count / 2, budget / 2);
     reduce_members(work, members + count / 2, count - count / 2, budget - budget / 2);
-}
-
-static size_t kind_end(const fit_centre_set *set, size_t first) {
-    size_t end = first + 1;
-    while (end < set->points.rows && (!set->kinds || set->kinds[end] == set->kinds[first])) {
-        end++;
-    }
-    return end;
 }
 
 fit_centre_set fit_reduce(fit_job *job, const fit_centre_set *set, size_t most, double sigma) {
     size_t count = set->points.rows;
     size_t kinds = 0;
-    for (size_t first = 0; first < count; first = kind_end(set, first)) {
+    for (size_t first = 0; first < count; first = fit_kind_end(set, first)) {
         kinds++;
     }
     if (most < kinds) {
@@ -136,14 +117,14 @@ fit_centre_set fit_reduce(fit_job *job, const fit_centre_set *set, size_t most, 
                                FIT_NEW(job, double, most), FIT_NEW(job, uint32_t, most),
                                fit_matrix_new(job, most, set->errors.columns)};
     work.to.points.rows = 0;
-    member *members = FIT_NEW(job, member, count);
+    fit_member *members = FIT_NEW(job, fit_member, count);
     for (uint32_t i = 0; i < count; i++) {
         members[i].index = i;
     }
     /* One centre for each kind, and the rest in proportion. */
     size_t spare = most - kinds;
     for (size_t first = 0, end = 0; first < count; first = end) {
-        end = kind_end(set, first);
+        end = fit_kind_end(set, first);
         reduce_members(&work, members + first, end - first,
                        1 + spare * end / count - spare * first / count);
     }
@@ -151,11 +132,11 @@ fit_centre_set fit_reduce(fit_job *job, const fit_centre_set *set, size_t most, 
 }
 
 static double *ranks_of(fit_job *job, const double *values, size_t count) {
-    member *order = FIT_NEW(job, member, count);
+    fit_member *order = FIT_NEW(job, fit_member, count);
     for (uint32_t i = 0; i < count; i++) {
-        order[i] = (member){values[i], i};
+        order[i] = (fit_member){values[i], i};
     }
-    qsort(order, count, sizeof *order, by_position);
+    fit_sort_members(order, count);
     double *ranks = FIT_NEW(job, double, count);
     for (size_t i = 0; i < count; i++) {
         ranks[order[i].index] = (double)i / (double)count;

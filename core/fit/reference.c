@@ -95,6 +95,7 @@ fit_embedding fit_embed(fit_job *job, const fit_design *design, fit_rows rows) {
     if (job->errors) {
         embedding.set.errors = centre_errors(job, rows, places);
     }
+    embedding.places = places;
     embedding.skips = skips_for(job, rows, places);
     embedding.neighbour_distance = fit_neighbour_distance(job, embedding.set.points);
     return embedding;
@@ -164,6 +165,7 @@ static fit_calibration fit_reduced(fit_job *job, size_t most) {
         embedding.set.kinds = NULL; /* predicted classes need not stay apart */
     }
     embedding.set = fit_reduce(job, &embedding.set, most, sigma_of(job, &design, &embedding));
+    fit_arrange(job, &embedding.set);
     fit_use_embedding(job, &design, &embedding);
     fit_calibration after = fit_gather(job, &job->data.rows, held, NULL, "calibrating");
     describe(job, &design);
@@ -188,6 +190,11 @@ fit_calibration fit_reference(fit_job *job) {
     size_t aside = fit_groups_aside(job, job->group_count);
     fit_design design = fit_choose_design(job, aside, job->group_count);
     fit_embedding embedding = fit_embed(job, &design, job->rows);
+    const uint32_t *moved = fit_arrange(job, &embedding.set);
+    for (size_t i = 0; i < job->rows.count; i++) {
+        embedding.places[i] = moved[embedding.places[i]];
+    }
+    embedding.skips = skips_for(job, job->rows, embedding.places);
     fit_use_embedding(job, &design, &embedding);
     describe(job, &design);
     fit_rows rows = fit_first(fit_groups(job, aside, job->group_count), MOST_CALIBRATION_ROWS);

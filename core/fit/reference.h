@@ -18,6 +18,7 @@ size_t fit_groups_aside(const fit_job *job, size_t groups);
 
 typedef struct {
     fit_centre_set set;
+    uint32_t *places;  /* of the rows' centres, in any order within a run of copies */
     qipf_skips *skips; /* by row id: the centres that are that row or its copies */
     double neighbour_distance;
 } fit_embedding;

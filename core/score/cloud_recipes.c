@@ -17,10 +17,35 @@ const double *qipf_source_row(const qipf_model *model, const double *values, dou
     return logits;
 }
 
+static size_t runner_up(const double *outputs, size_t width, size_t top) {
+    size_t second = top == 0;
+    for (size_t j = 0; j < width; j++) {
+        second = j != top && outputs[j] > outputs[second] ? j : second;
+    }
+    return second;
+}
+
+static void aim_at_classes(const qipf_model *model, const double *outputs, int32_t prediction,
+                           qipf_probe *probe) {
+    const double *ends = model->class_ends.values;
+    probe->own_first = probe->own_end = probe->rival_first = probe->rival_end = 0;
+    if (!ends || prediction < 0) {
+        return;
+    }
+    probe->own_first = prediction > 0 ? (size_t)ends[prediction - 1] : 0;
+    probe->own_end = (size_t)ends[prediction];
+    if (model->info.classes > 2) {
+        size_t rival = runner_up(outputs, model->info.classes, (size_t)prediction);
+        probe->rival_first = rival > 0 ? (size_t)ends[rival - 1] : 0;
+        probe->rival_end = (size_t)ends[rival];
+    }
+}
+
 static const qipf_fault *aim(const qipf_model *model, const qipf_rows *rows, size_t row,
                              const qipf_buffers *buffers, int32_t prediction, qipf_probe *probe) {
     const qipf_info *info = &model->info;
     const double *values = buffers->outputs + row * info->output_width;
+    aim_at_classes(model, values, prediction, probe);
     if (!model->reads_outputs && rows->activations.data) {
         values = buffers->activations;
         qipf_matrix_row(&rows->activations, row, buffers->activations);
@@ -31,9 +56,6 @@ static const qipf_fault *aim(const qipf_model *model, const qipf_rows *rows, siz
     qipf_transform_apply(&model->transform, model->kernel,
                          qipf_source_row(model, values, buffers->logits), qipf_source_width(model),
                          info->dimension, buffers->spare, probe->point);
-    const double *ends = model->class_ends.values;
-    probe->own_first = ends && prediction > 0 ? (size_t)ends[prediction - 1] : 0;
-    probe->own_end = ends && prediction >= 0 ? (size_t)ends[prediction] : 0;
     return qipf_all_finite(probe->point, info->dimension) ? NULL : &qipf_too_large;
 }
 

@@ -27,27 +27,33 @@ static void assert_field(qipf_field found, qipf_field wanted) {
     assert_near(found.slope, wanted.slope, precise_bound);
 }
 
+/* Its `point` starts the block of memory that the caller frees. */
+static qipf_probe probe_at(const qipf_cloud *cloud, const double *query) {
+    qipf_probe probe = {.wanted = true};
+    qipf_scratch scratch = {0};
+    qipf_probe_carve(&probe, cloud, &scratch);
+    scratch = (qipf_scratch){aligned_alloc(QIPF_SCRATCH_ALIGNMENT, scratch.used), 0};
+    qipf_probe_carve(&probe, cloud, &scratch);
+    memcpy(probe.point, query, cloud->centres.dimension * sizeof *query);
+    return probe;
+}
+
 /* The middle third of the centres is the query's own class, and the last tenth has no label. */
 static void check_precise_sums(const qipf_centres *centres, const double *query, qipf_skips skips) {
     size_t count = centres->count;
     for (size_t k = 0; k < kernel_count(); k++) {
         qipf_cloud cloud;
         ck_assert(qipf_cloud_init(&cloud, use_kernel(k), centres, count - count / 10, false));
-        qipf_probe probe = {0};
-        qipf_scratch scratch = {0};
-        qipf_probe_carve(&probe, &cloud, &scratch);
-        scratch = (qipf_scratch){aligned_alloc(QIPF_SCRATCH_ALIGNMENT, scratch.used), 0};
-        qipf_probe_carve(&probe, &cloud, &scratch);
-        memcpy(probe.point, query, centres->dimension * sizeof *query);
+        qipf_probe probe = probe_at(&cloud, query);
         probe.own_first = count / 3;
         probe.own_end = 2 * count / 3;
         probe.skips = skips;
-        probe.wanted = probe.precise = true;
+        probe.precise = true;
 
         qipf_cloud_evaluate(&cloud, &probe, 1);
         assert_field(probe.whole, true_field(centres, query, 0, count, skips));
         assert_field(probe.own, true_field(centres, query, count / 3, 2 * count / 3, skips));
-        free(scratch.block);
+        free(probe.point);
         qipf_cloud_free(&cloud);
     }
 }
@@ -70,6 +76,40 @@ START_TEST(skipping_the_only_near_centre_leaves_the_far_ones) {
     for (size_t i = 0; i < COUNT(skipped); i++) {
         check_precise_sums(&centres, centres.points + skipped[i] * centres.dimension,
                            (qipf_skips){skipped, COUNT(skipped)});
+    }
+}
+END_TEST
+
+START_TEST(a_rival_class_saves_work_and_keeps_the_sums) {
+    const size_t each = 300;
+    const size_t dimension = 16;
+    qipf_centres centres = random_centres(3 * each, dimension, 1, false);
+    /* The first class is far off, the second is the rival and the third the query's own. */
+    double *points = normals(centres.count * dimension, 0, 0.1);
+    for (size_t i = 0; i < 2 * each; i++) {
+        points[i * dimension] += i < each ? 8 : 1;
+    }
+    for (size_t i = 0; i < centres.count * dimension; i++) {
+        points[i] = round(points[i] * 64) / 64; /* on the grid, as a fit leaves them */
+    }
+    centres.points = points;
+    const double *query = normals(dimension, 0, 0.1);
+    qipf_field wanted = true_field(&centres, query, 0, 2 * each, (qipf_skips){0});
+    for (size_t k = 1; k < kernel_count(); k++) {
+        qipf_cloud cloud;
+        ck_assert(qipf_cloud_init(&cloud, use_kernel(k), &centres, centres.count, false));
+        for (size_t hinted = 0; hinted < 2; hinted++) {
+            qipf_probe probe = probe_at(&cloud, query);
+            probe.own_first = 2 * each;
+            probe.own_end = 3 * each;
+            probe.rival_first = hinted * each;
+            probe.rival_end = hinted * 2 * each;
+            qipf_cloud_evaluate(&cloud, &probe, 1);
+            ck_assert_uint_eq(probe.grid_sums[QIPF_PART_OTHERS].dropped_mass > 0, hinted);
+            assert_near(probe.others.log_p, wanted.log_p, sweep_log_p_bound);
+            free(probe.point);
+        }
+        qipf_cloud_free(&cloud);
     }
 }
 END_TEST
@@ -158,6 +198,7 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, precise_sums_hold_at_odd_sizes, 0, COUNT(dimensions));
     tcase_add_loop_test(tests, skipping_the_only_near_centre_leaves_the_far_ones, 0,
                         COUNT(dimensions));
+    tcase_add_test(tests, a_rival_class_saves_work_and_keeps_the_sums);
     tcase_add_loop_test(tests, the_sweep_stays_within_its_stated_bounds, 0, SHAPES);
     tcase_add_test(tests, an_unknown_kernel_is_refused_with_the_usable_ones);
     tcase_add_test(tests, the_widest_kernel_is_the_default);
