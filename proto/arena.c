@@ -4,13 +4,17 @@
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     /* Small allocations are cut from shared blocks of this size. */
     SHARED_BLOCK_BYTES = 4096,
     SMALL_ALLOCATION_BYTES = 1024,
     /* Some tens of microseconds of parsing or printing. */
-    PAUSE_BYTES = 16 * 1024
+    PAUSE_BYTES = 16 * 1024,
+    /* As long, in pages given back. */
+    DISCARD_BYTES = 1024 * 1024
 };
 
 struct proto_block {
@@ -127,6 +131,23 @@ char *proto_copy_text(proto_arena *arena, const char *text, size_t length) {
     return copy;
 }
 
+void proto_discard(void *memory, size_t size) {
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t lead = -(uintptr_t)memory % page;
+    if (size >= lead + page) {
+        madvise((char *)memory + lead, (size - lead) / page * page, MADV_DONTNEED);
+    }
+}
+
+static void free_block(proto_arena *arena, proto_block *block) {
+    size_t size = block->size - sizeof *block;
+    for (size_t done = 0; arena->pause && size - done > DISCARD_BYTES; done += DISCARD_BYTES) {
+        proto_discard(block->data + done, DISCARD_BYTES);
+        arena->pause(arena->pause_context);
+    }
+    free(block);
+}
+
 void proto_arena_clear(proto_arena *arena, const void *keep) {
     proto_block *block = arena->blocks;
     arena->blocks = NULL;
@@ -140,7 +161,7 @@ void proto_arena_clear(proto_arena *arena, const void *keep) {
             arena->blocks = block;
         } else {
             freed += block->size;
-            free(block);
+            free_block(arena, block);
         }
         block = next;
     }

@@ -46,6 +46,10 @@ void *proto_resize(proto_arena *arena, void *memory, size_t size);
  * usable. */
 void proto_arena_clear(proto_arena *arena, const void *keep);
 
+/* Gives the system the whole pages in a range that will not be read again. Freeing megabytes in one
+ * call would hold a thread for milliseconds. */
+void proto_discard(void *memory, size_t size);
+
 /* Every loop whose length a client chooses reports its work here, in bytes read or written.
  * That is where a long request gives way to short ones. */
 void proto_progress(proto_arena *arena, size_t bytes);

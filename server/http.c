@@ -18,10 +18,12 @@ enum { PIECE_BYTES = 64 * 1024 };
 
 /* ---- Replies ---- */
 
+/* libmicrohttpd asks for each piece once, since the response serves one connection. */
 static ssize_t read_piece(void *context, uint64_t offset, char *out, size_t room) {
     const proto_buffer *reply = context;
     size_t size = reply->size - offset < room ? reply->size - offset : room;
     memcpy(out, reply->data + offset, size);
+    proto_discard(reply->data + offset, size);
     return (ssize_t)size;
 }
 
