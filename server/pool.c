@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -26,6 +27,7 @@ struct pool {
     pool_callbacks callbacks;
     size_t thread_count;
     pthread_t *threads;
+    bool one_cpu;
     atomic_size_t waiting[TIERS]; /* changed under the lock, and read without it */
 
     pthread_mutex_t lock; /* guards the rest, and is never held while a job runs */
@@ -44,6 +46,7 @@ typedef struct {
     size_t depth;
     uint64_t started_at;
     uint64_t lent[TIERS];
+    uint64_t yielded;
 } frame;
 
 static _Thread_local frame *current;
@@ -84,7 +87,7 @@ static void run_next(pool *workers, size_t tier) {
     }
     pthread_mutex_unlock(&workers->lock);
     frame *outer = current;
-    frame inner = {workers, jobs[0], outer ? outer->depth + 1 : 1, clock_nanoseconds(), {0}};
+    frame inner = {workers, jobs[0], outer ? outer->depth + 1 : 1, clock_nanoseconds(), {0}, 0};
     current = &inner;
     workers->callbacks.run(jobs, count);
     current = outer;
@@ -101,14 +104,26 @@ static void run_next(pool *workers, size_t tier) {
     }
 }
 
+static bool may_lend_more(uint64_t lent, uint64_t elapsed) {
+    return lent <= LENDING_RATIO * (elapsed - lent) + LENDING_ALLOWANCE_NANOSECONDS;
+}
+
+/* On one CPU, the loop would otherwise wait out this thread's time slice. */
+static void yield_to_loop(frame *paused) {
+    uint64_t start = clock_nanoseconds();
+    uint64_t elapsed = start - paused->started_at;
+    if (tier_of((double)elapsed) > 0 && may_lend_more(paused->yielded, elapsed)) {
+        sched_yield();
+        paused->yielded += clock_nanoseconds() - start;
+    }
+}
+
 static size_t tier_to_lend_to(const frame *paused, uint64_t now) {
     uint64_t elapsed = now - paused->started_at;
     /* A job may prove longer than its guess, as a compressed body does. */
     size_t own = tier_of(fmax(paused->job->cost, (double)elapsed));
     for (size_t tier = 0; tier < own; tier++) {
-        uint64_t lent = paused->lent[tier];
-        if (paused->pool->waiting[tier] > 0 &&
-            lent <= LENDING_RATIO * (elapsed - lent) + LENDING_ALLOWANCE_NANOSECONDS) {
+        if (paused->pool->waiting[tier] > 0 && may_lend_more(paused->lent[tier], elapsed)) {
             return tier;
         }
     }
@@ -117,6 +132,9 @@ static size_t tier_to_lend_to(const frame *paused, uint64_t now) {
 
 void pool_pause(void) {
     frame *paused = current;
+    if (paused && paused->pool->one_cpu) {
+        yield_to_loop(paused);
+    }
     while (paused && paused->depth < TIERS) {
         uint64_t start = clock_nanoseconds();
         size_t tier = tier_to_lend_to(paused, start);
@@ -211,6 +229,11 @@ static void *work(void *argument) {
     return NULL;
 }
 
+static bool has_one_cpu(void) {
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 && CPU_COUNT(&allowed) == 1;
+}
+
 pool *pool_start(size_t thread_count, pool_callbacks callbacks) {
     pool *workers = malloc(sizeof *workers + thread_count * sizeof(pthread_t));
     if (!workers) {
@@ -218,6 +241,7 @@ pool *pool_start(size_t thread_count, pool_callbacks callbacks) {
     }
     *workers = (pool){.callbacks = callbacks,
                       .threads = (pthread_t *)(workers + 1),
+                      .one_cpu = has_one_cpu(),
                       .lock = PTHREAD_MUTEX_INITIALIZER,
                       .work_came = PTHREAD_COND_INITIALIZER,
                       .helper_left = PTHREAD_COND_INITIALIZER};
