@@ -1,6 +1,7 @@
 #include "pool.h"
 
 #include "clock.h"
+#include "resources.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -229,11 +230,6 @@ static void *work(void *argument) {
     return NULL;
 }
 
-static bool has_one_cpu(void) {
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 && CPU_COUNT(&allowed) == 1;
-}
-
 pool *pool_start(size_t thread_count, pool_callbacks callbacks) {
     pool *workers = malloc(sizeof *workers + thread_count * sizeof(pthread_t));
     if (!workers) {
@@ -241,7 +237,7 @@ pool *pool_start(size_t thread_count, pool_callbacks callbacks) {
     }
     *workers = (pool){.callbacks = callbacks,
                       .threads = (pthread_t *)(workers + 1),
-                      .one_cpu = has_one_cpu(),
+                      .one_cpu = resources_allowed_cpus() == 1,
                       .lock = PTHREAD_MUTEX_INITIALIZER,
                       .work_came = PTHREAD_COND_INITIALIZER,
                       .helper_left = PTHREAD_COND_INITIALIZER};

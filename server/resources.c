@@ -86,11 +86,15 @@ static double cgroup_limit(const char *root, const char *controller, limit_reade
     return lowest;
 }
 
-size_t resources_cpus(const char *root) {
+long resources_allowed_cpus(void) {
     cpu_set_t allowed;
-    long cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
-                                                                    : sysconf(_SC_NPROCESSORS_ONLN);
-    return (size_t)fmax(1, fmin((double)cpus, ceil(cgroup_limit(root, "cpu", read_cpus))));
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
+                                                               : sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+size_t resources_cpus(const char *root) {
+    double cpus = (double)resources_allowed_cpus();
+    return (size_t)fmax(1, fmin(cpus, ceil(cgroup_limit(root, "cpu", read_cpus))));
 }
 
 size_t resources_memory(const char *root) {

@@ -4,6 +4,9 @@
 
 #include <stddef.h>
 
+/* The CPUs that this process may run on, whatever its quota. */
+long resources_allowed_cpus(void);
+
 /* The CPUs that it may run on, or its cgroup's quota rounded up if that is less. */
 size_t resources_cpus(const char *root);
 /* Its cgroup's limit in bytes, or SIZE_MAX. */
