@@ -97,13 +97,15 @@ fit_design fit_choose_design(fit_job *job, size_t aside, size_t end) {
     for (size_t i = 0; i < count; i++) {
         fit_block *mark = job->blocks;
         fit_design *design = &designs[i];
-        fit_embedding embedding = fit_embed(job, design, fit_groups(job, trial_first, trial_end));
+        fit_rows centres = fit_groups(job, trial_first, trial_end);
+        fit_embedding embedding = fit_embed(job, design, centres);
+        const qipf_skips *skips = fit_skips(job, centres, embedding.places);
         /* NOLINTNEXTLINE(*.UndefinedBinaryOperatorResult): the list ends in 0 */
         for (const double *width = widths; *width > 0; width++) {
             design->width = *width;
             fit_use_embedding(job, design, &embedding);
             fit_calibration trial =
-                fit_gather(job, &job->data.rows, scored, embedding.skips, "trying kernel widths");
+                fit_gather(job, &job->data.rows, scored, skips, "trying kernel widths");
             double loss = fit_try_labels(job, &trial).loss;
             if (loss < lowest * (1 - MARGIN)) {
                 lowest = loss;

@@ -31,8 +31,7 @@ static uint32_t *place_by_kind(fit_job *job, fit_rows rows, uint32_t *kinds) {
     return places;
 }
 
-/* `places` is reordered within each run of copies, and the skips point into it. */
-static qipf_skips *skips_for(fit_job *job, fit_rows rows, uint32_t *places) {
+qipf_skips *fit_skips(fit_job *job, fit_rows rows, uint32_t *places) {
     qipf_skips *skips = FIT_NEW(job, qipf_skips, qipf_rows_count(&job->data.rows));
     for (size_t first = 0, end = 0; first < rows.count; first = end) {
         for (; end < rows.count && job->groups[rows.ids[end]] == job->groups[rows.ids[first]];
@@ -96,7 +95,6 @@ fit_embedding fit_embed(fit_job *job, const fit_design *design, fit_rows rows) {
         embedding.set.errors = centre_errors(job, rows, places);
     }
     embedding.places = places;
-    embedding.skips = skips_for(job, rows, places);
     embedding.neighbour_distance = fit_neighbour_distance(job, embedding.set.points);
     return embedding;
 }
@@ -194,9 +192,9 @@ fit_calibration fit_reference(fit_job *job) {
     for (size_t i = 0; i < job->rows.count; i++) {
         embedding.places[i] = moved[embedding.places[i]];
     }
-    embedding.skips = skips_for(job, job->rows, embedding.places);
+    const qipf_skips *skips = fit_skips(job, job->rows, embedding.places);
     fit_use_embedding(job, &design, &embedding);
     describe(job, &design);
     fit_rows rows = fit_first(fit_groups(job, aside, job->group_count), MOST_CALIBRATION_ROWS);
-    return fit_gather(job, &job->data.rows, rows, embedding.skips, "calibrating");
+    return fit_gather(job, &job->data.rows, rows, skips, "calibrating");
 }

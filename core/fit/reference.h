@@ -18,13 +18,15 @@ size_t fit_groups_aside(const fit_job *job, size_t groups);
 
 typedef struct {
     fit_centre_set set;
-    uint32_t *places;  /* of the rows' centres, in any order within a run of copies */
-    qipf_skips *skips; /* by row id: the centres that are that row or its copies */
+    uint32_t *places; /* of the rows' centres */
     double neighbour_distance;
 } fit_embedding;
 
 /* Makes centres of the rows, and puts the transform in the draft. */
 fit_embedding fit_embed(fit_job *job, const fit_design *design, fit_rows rows);
+/* By row id: the centres that are that row or its copies. `places` is reordered within each run of
+ * copies, and the skips point into it. */
+qipf_skips *fit_skips(fit_job *job, fit_rows rows, uint32_t *places);
 /* Puts the centres in the draft, at the design's width unless --sigma gives one. */
 void fit_use_embedding(fit_job *job, const fit_design *design, fit_embedding *embedding);
 
