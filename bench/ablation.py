@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from library import Array, Build
 from numpy_model import NumpyModel, raw_modes
-from quality_cases import Case, auroc, load_case
+from quality_cases import Case, auroc, case_folders, load_case
 from scipy.special import logsumexp
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
@@ -91,8 +91,8 @@ def main() -> None:
     parser.add_argument("build", type=Path)
     parser.add_argument("cases", type=Path, nargs="+", help="a folder of cases, or one case")
     arguments = parser.parse_args()
-    files = [file for top in arguments.cases for file in sorted(top.rglob("reference_labels.npy"))]
-    cases = [case for file in files if not (case := load_case(file.parent)).is_regression]
+    loaded = map(load_case, case_folders(arguments.cases))
+    cases = [case for case in loaded if not case.is_regression]
     groups = [features(Build(arguments.build), case) for case in cases]
     print_header("error AUROC with", *(f"`{case.name}`" for case in cases))
     for trial, names in TRIALS.items():

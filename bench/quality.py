@@ -20,6 +20,7 @@ from quality_cases import (
     Case,
     auroc,
     calibration_error,
+    case_folders,
     covered,
     interval_measures,
     load_case,
@@ -305,13 +306,12 @@ def measure(report: Report, case: Case) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", type=Path, nargs="+", help="a folder of cases, or one case")
-    folders = parser.parse_args().cases
-    files = [file for folder in folders for file in sorted(folder.rglob("reference_labels.npy"))]
-    if not files:
+    folders = case_folders(parser.parse_args().cases)
+    if not folders:
         parser.error("found no case: none of these folders holds a reference_labels.npy")
     report = Report()
-    for file in files:
-        measure(report, load_case(file.parent))
+    for folder in folders:
+        measure(report, load_case(folder))
     x_sin_x(report)
     report.show()
     return 1 if report.missed else 0

@@ -37,6 +37,10 @@ class Case:
         return {name: np.concatenate([part[name] for part in parts]) for name in rows(self.test)}
 
 
+def case_folders(tops: list[Path]) -> list[Path]:
+    return [file.parent for top in tops for file in sorted(top.rglob("reference_labels.npy"))]
+
+
 def load_case(folder: Path) -> Case:
     def part(prefix: str) -> Part:
         files = sorted(folder.glob(f"{prefix}*.npy"))
