@@ -40,6 +40,7 @@ server_sources = files(
   'review/groups.c',
   'review/queue.c',
   'routes/events.c',
+  'routes/grpc.c',
   'routes/labels.c',
   'routes/metrics.c',
   'routes/native.c',

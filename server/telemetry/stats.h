@@ -13,7 +13,7 @@
 enum {
     RANK_BOUNDS = 13,
     DURATION_BOUNDS = 17,
-    MAX_ROUTES = 32,
+    MAX_ROUTES = 64,
     STATUS_COUNT = 8,
     HISTORY_SLOTS = 120,
     SLOT_SECONDS = 15,
