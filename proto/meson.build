@@ -10,6 +10,7 @@ proto_sources = files(
   'json/base64.c',
   'json/number.c',
   'json/scanner.c',
+  'json/splice.c',
   'json/text.c',
   'json/writer.c',
   'labels/feedback.c',

@@ -36,6 +36,8 @@ server_sources = files(
   'pipeline/job.c',
   'pipeline/scoring.c',
   'pipeline/stages.c',
+  'proxy/dialects.c',
+  'proxy/relay.c',
   'review/export.c',
   'review/groups.c',
   'review/queue.c',

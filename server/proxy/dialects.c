@@ -1,0 +1,5 @@
+#include "dialect.h"
+
+const dialect *const dialects[] = {
+    NULL,
+};
