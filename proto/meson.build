@@ -19,10 +19,12 @@ proto_sources = files(
   'native/decode.c',
   'native/encode.c',
   'native/unread.c',
+  'oip/description.c',
   'oip/extras.c',
     'oip/ids.c',
     'oip/reply.c',
   'oip/request.c',
+  'oip/selection.c',
   'oip/tensors.c',
   'openapi.c',
   'replies/body.c',
@@ -53,3 +55,5 @@ proto_dep = declare_dependency(
   include_directories: include_directories('..'),
   dependencies: core_dep,
 )
+
+subdir('grpc')

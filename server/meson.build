@@ -65,6 +65,7 @@ server_sources = files(
 microhttpd_dep = dependency('libmicrohttpd', version: '>=0.9.71')
 server_libraries = [
   record_dep,
+  grpc_codec_dep,
   common_dep,
   microhttpd_dep,
   dependency('gnutls'),

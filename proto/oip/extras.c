@@ -86,23 +86,27 @@ static bool is_sent(size_t extra, const proto_answer *answer,
     return width_of(extra, answer) > 0 && (extra != PROTO_OIP_ROW_ID || selection->with_row_ids);
 }
 
+static proto_oip_description describe(size_t extra, const proto_answer *answer) {
+    return (proto_oip_description){proto_oip_extra_names[extra],
+                                   extra == PROTO_OIP_NEIGHBOUR_DISTANCES ? "FP32" : "BYTES",
+                                   extra == PROTO_OIP_ROW_ID ? 1 : 2,
+                                   {(int64_t)answer->count, (int64_t)width_of(extra, answer)}};
+}
+
 void proto_oip_write_extras(proto_buffer *out, const proto_answer *answer,
                             const proto_oip_selection *selection) {
     for (size_t extra = 0; extra < PROTO_OIP_EXTRA_COUNT; extra++) {
         if (!is_sent(extra, answer, selection)) {
             continue;
         }
-        proto_printf(out, ",{\"name\":\"%s\",\"datatype\":\"%s\",\"shape\":[%zu",
-                     proto_oip_extra_names[extra],
-                     extra == PROTO_OIP_NEIGHBOUR_DISTANCES ? "FP32" : "BYTES", answer->count);
-        if (extra != PROTO_OIP_ROW_ID) {
-            proto_printf(out, ",%zu", width_of(extra, answer));
-        }
+        proto_oip_description tensor = describe(extra, answer);
+        proto_write_text(out, ",");
+        proto_oip_write_description(out, &tensor);
         if (is_binary(selection, extra)) {
-            proto_printf(out, "],\"parameters\":{\"binary_data_size\":%zu}}",
+            proto_printf(out, ",\"parameters\":{\"binary_data_size\":%zu}}",
                          binary_size(extra, answer));
         } else {
-            proto_write_text(out, "],\"data\":[");
+            proto_write_text(out, ",\"data\":[");
             write_values(out, extra, answer, false);
             proto_write_text(out, "]}");
         }
@@ -116,4 +120,15 @@ void proto_oip_write_binary_extras(proto_buffer *out, const proto_answer *answer
             write_values(out, extra, answer, true);
         }
     }
+}
+
+bool proto_oip_write_raw_extra(proto_buffer *out, size_t extra, const proto_answer *answer,
+                               const proto_oip_selection *selection,
+                               proto_oip_description *tensor) {
+    if (!is_sent(extra, answer, selection)) {
+        return false;
+    }
+    *tensor = describe(extra, answer);
+    write_values(out, extra, answer, true);
+    return true;
 }

@@ -2,6 +2,7 @@
 #ifndef PROTO_OIP_EXTRAS_H
 #define PROTO_OIP_EXTRAS_H
 
+#include "description.h"
 #include "oip.h"
 
 extern const char *const proto_oip_extra_names[PROTO_OIP_EXTRA_COUNT + 1];
@@ -11,5 +12,9 @@ void proto_oip_write_extras(proto_buffer *out, const proto_answer *answer,
                             const proto_oip_selection *selection);
 void proto_oip_write_binary_extras(proto_buffer *out, const proto_answer *answer,
                                    const proto_oip_selection *selection);
+
+/* False if it is not sent. Otherwise writes its binary values, and describes it. */
+bool proto_oip_write_raw_extra(proto_buffer *out, size_t extra, const proto_answer *answer,
+                               const proto_oip_selection *selection, proto_oip_description *tensor);
 
 #endif

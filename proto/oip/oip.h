@@ -57,6 +57,13 @@ size_t proto_oip_write_answer(proto_buffer *out, const proto_answer *answer,
 void proto_oip_write_server_metadata(proto_buffer *out);
 void proto_oip_write_model_metadata(proto_buffer *out, const char *name, const qipf_model *model);
 
+typedef struct {
+    const char *name;
+    const char *version; /* may be NULL */
+    const char *state;
+    const char *reason;
+} proto_oip_index_entry;
+
 /* The body of a repository request, which may be empty. Refuses a model sent inside it. */
 bool proto_oip_decode_repository(proto_scanner *json, bool *only_ready);
 

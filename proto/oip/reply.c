@@ -1,3 +1,5 @@
+#include "reply.h"
+
 #include "extras.h"
 
 #include "model/model.h"
@@ -143,36 +145,47 @@ static size_t binary_size(size_t output, const proto_answer *answer) {
     return size;
 }
 
+static proto_oip_description describe(size_t output, const qipf_info *info, int64_t rows) {
+    qipf_field_shape shape =
+        is_field(output) ? qipf_fields[field_of(output)].shape : QIPF_SHAPE_ONE;
+    int64_t width = (int64_t)values_per_row(output, info);
+    bool paired = shape == QIPF_SHAPE_BOUNDS;
+    return (proto_oip_description){proto_oip_output_name(output),
+                                   datatype_names[datatype_of(output)],
+                                   paired                    ? 3
+                                   : shape == QIPF_SHAPE_ONE ? 1
+                                                             : 2,
+                                   {rows, paired ? width / 2 : width, 2}};
+}
+
 /* Leaves the object open. */
 static void write_description(proto_buffer *out, size_t output, const qipf_info *info,
                               int64_t rows) {
-    proto_write_text(out, "{\"name\":\"");
-    proto_write_text(out, proto_oip_output_name(output));
-    proto_write_text(out, "\",\"datatype\":\"");
-    proto_write_text(out, datatype_names[datatype_of(output)]);
-    proto_write_text(out, "\",\"shape\":[");
-    proto_write_integer(out, rows);
-    qipf_field_shape shape =
-        is_field(output) ? qipf_fields[field_of(output)].shape : QIPF_SHAPE_ONE;
-    if (shape == QIPF_SHAPE_BOUNDS) {
-        proto_printf(out, ",%zu,2", values_per_row(output, info) / 2);
-    } else if (shape != QIPF_SHAPE_ONE) {
-        proto_write_text(out, ",");
-        proto_write_integer(out, (int64_t)values_per_row(output, info));
-    }
-    proto_write_text(out, "]");
+    proto_oip_description tensor = describe(output, info, rows);
+    proto_oip_write_description(out, &tensor);
+}
+
+proto_oip_envelope proto_oip_envelope_of(const proto_answer *answer) {
+    const qipf_info *info = answer->info;
+    return (proto_oip_envelope){info->model_version ? info->model_version
+                                                    : answer->request->model_version,
+                                {{"revision", info->revision},
+                                 {"uncertainty_basis", qipf_basis_names[info->basis]},
+                                 {"warning", proto_row_ids_warning(answer->request)}}};
 }
 
 static void write_envelope(proto_buffer *out, const proto_answer *answer) {
-    const qipf_info *info = answer->info;
-    const char *version =
-        info->model_version ? info->model_version : answer->request->model_version;
+    proto_oip_envelope envelope = proto_oip_envelope_of(answer);
     proto_write_member(out, "{\"model_name\":", answer->model);
-    proto_write_member(out, ",\"model_version\":", version);
+    proto_write_member(out, ",\"model_version\":", envelope.version);
     proto_write_member(out, ",\"id\":", answer->request->id);
-    proto_write_member(out, ",\"parameters\":{\"revision\":", info->revision);
-    proto_write_member(out, ",\"uncertainty_basis\":", qipf_basis_names[info->basis]);
-    proto_write_member(out, ",\"warning\":", proto_row_ids_warning(answer->request));
+    proto_write_text(out, ",\"parameters\":{");
+    for (size_t i = 0, written = 0; i < PROTO_OIP_REPLY_PARAMETERS; i++) {
+        if (envelope.parameters[i].value) {
+            proto_write_member(out, written++ > 0 ? "," : "", envelope.parameters[i].key);
+            proto_write_member(out, ":", envelope.parameters[i].value);
+        }
+    }
     proto_write_text(out, "},\"outputs\":[");
 }
 
@@ -205,46 +218,80 @@ size_t proto_oip_write_answer(proto_buffer *out, const proto_answer *answer,
     return out->size > json_size ? json_size : 0;
 }
 
+size_t proto_oip_write_raw_outputs(proto_buffer *out, const proto_answer *answer,
+                                   const proto_oip_selection *selection,
+                                   proto_oip_description outputs[PROTO_OIP_MAX_SENT],
+                                   size_t ends[PROTO_OIP_MAX_SENT]) {
+    size_t count = 0;
+    for (; count < selection->count; count++) {
+        size_t output = selection->items[count].output;
+        outputs[count] = describe(output, answer->info, (int64_t)rows_of(output, answer));
+        write_values(out, output, answer, true);
+        ends[count] = out->size;
+    }
+    for (size_t extra = 0; extra < PROTO_OIP_EXTRA_COUNT; extra++) {
+        if (proto_oip_write_raw_extra(out, extra, answer, selection, &outputs[count])) {
+            ends[count++] = out->size;
+        }
+    }
+    return count;
+}
+
 void proto_oip_write_server_metadata(proto_buffer *out) {
-    proto_write_text(out, "{\"name\":\"qipfd\",\"version\":\"" QIPF_VERSION "\","
-                          "\"extensions\":[\"binary_tensor_data\",\"model_repository\"]}");
+    proto_write_text(out, "{\"name\":\"" PROTO_OIP_SERVER "\",\"version\":\"" QIPF_VERSION "\","
+                          "\"extensions\":[\"" PROTO_OIP_BINARY_EXTENSION
+                          "\",\"" PROTO_OIP_REPOSITORY_EXTENSION "\"]}");
 }
 
 /* Only the total width of several tensors is known. */
-static void write_inputs(proto_buffer *out, const char *array, qipf_names names, size_t width,
-                         bool of_tokens, bool *first) {
+static void describe_inputs(proto_oip_signature *signature, const char *array, qipf_names names,
+                            size_t width, bool of_tokens) {
     names = names.count > 0 ? names : (qipf_names){&array, 1};
     for (size_t i = 0; width > 0 && i < names.count; i++) {
-        proto_write_member(out, *first ? "{\"name\":" : ",{\"name\":", names.items[i]);
-        proto_printf(out, ",\"datatype\":\"FP32\",\"shape\":[-1,%s%ld]}", of_tokens ? "-1," : "",
-                     names.count == 1 ? (long)width : -1L);
-        *first = false;
+        proto_oip_description *input = &signature->inputs[signature->input_count++];
+        *input = (proto_oip_description){names.items[i], "FP32", of_tokens ? 3 : 2, {-1, -1, -1}};
+        input->shape[input->axes - 1] = names.count == 1 ? (int64_t)width : -1;
+    }
+}
+
+void proto_oip_describe_model(const qipf_model *model, proto_oip_signature *signature) {
+    const qipf_info *info = qipf_model_info(model);
+    signature->input_count = signature->output_count = 0;
+    describe_inputs(signature, "outputs", info->output_tensors, info->output_width,
+                    model->reads_sequences);
+    describe_inputs(signature, "activations", info->activation_tensors, info->activation_width,
+                    model->reads_sequences);
+    describe_inputs(signature, "logprobs", (qipf_names){0}, model->logprob_width, true);
+    if (model->reads_sequences || model->logprob_width > 0) {
+        signature->inputs[signature->input_count++] =
+            (proto_oip_description){"mask", "INT64", 2, {-1, -1}};
+    }
+    for (size_t output = 0; output < PROTO_OIP_OUTPUT_COUNT; output++) {
+        if (proto_oip_output_given(output, qipf_model_fields(model),
+                                   qipf_model_token_fields(model))) {
+            signature->outputs[signature->output_count++] = describe(output, info, -1);
+        }
+    }
+}
+
+static void write_descriptions(proto_buffer *out, const proto_oip_description *tensors,
+                               size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        proto_write(out, ",", i > 0);
+        proto_oip_write_description(out, &tensors[i]);
+        proto_write_text(out, "}");
     }
 }
 
 void proto_oip_write_model_metadata(proto_buffer *out, const char *name, const qipf_model *model) {
-    const qipf_info *info = qipf_model_info(model);
+    proto_oip_signature signature;
+    proto_oip_describe_model(model, &signature);
     proto_write_member(out, "{\"name\":", name);
     proto_write_text(out, ",\"versions\":[");
-    proto_write_member(out, "", info->model_version);
-    proto_write_text(out, "],\"platform\":\"qipf\",\"inputs\":[");
-    bool first = true;
-    write_inputs(out, "outputs", info->output_tensors, info->output_width, model->reads_sequences,
-                 &first);
-    write_inputs(out, "activations", info->activation_tensors, info->activation_width,
-                 model->reads_sequences, &first);
-    write_inputs(out, "logprobs", (qipf_names){0}, model->logprob_width, true, &first);
-    if (model->reads_sequences || model->logprob_width > 0) {
-        proto_write_text(out, ",{\"name\":\"mask\",\"datatype\":\"INT64\",\"shape\":[-1,-1]}");
-    }
+    proto_write_member(out, "", qipf_model_info(model)->model_version);
+    proto_write_text(out, "],\"platform\":\"" PROTO_OIP_PLATFORM "\",\"inputs\":[");
+    write_descriptions(out, signature.inputs, signature.input_count);
     proto_write_text(out, "],\"outputs\":[");
-    for (size_t output = 0; output < PROTO_OIP_OUTPUT_COUNT; output++) {
-        if (proto_oip_output_given(output, qipf_model_fields(model),
-                                   qipf_model_token_fields(model))) {
-            proto_write(out, ",", output > 0);
-            write_description(out, output, info, -1);
-            proto_write_text(out, "}");
-        }
-    }
+    write_descriptions(out, signature.outputs, signature.output_count);
     proto_write_text(out, "]}");
 }

@@ -1,4 +1,5 @@
-#include "extras.h"
+#include "request.h"
+
 #include "ids.h"
 
 #include "proto/row_ids.h"
@@ -33,28 +34,36 @@ static bool scan_flag_rate(proto_scanner *json, double *rate) {
                      "parameters.flag_rate: expected a share between 0 and 1, got %g", *rate);
 }
 
-static void scan_request_parameters(decoder *state) {
-    proto_scanner *json = state->json;
-    const char *key = NULL;
-    proto_scan_open(json, PROTO_OBJECT, "parameters");
-    while (next_member(json, &key)) {
-        if (strcmp(key, heading_fields[ROLE_OUTPUTS]) == 0) {
-            proto_scan_heading(json, key, &state->request->headings[ROLE_OUTPUTS]);
-        } else if (strcmp(key, heading_fields[ROLE_ACTIVATIONS]) == 0) {
-            proto_scan_heading(json, key, &state->request->headings[ROLE_ACTIVATIONS]);
-        } else if (strcmp(key, "binary_data_output") == 0) {
-            proto_scan_boolean(json, "parameters.binary_data_output",
-                               &state->selection->binary_by_default);
-        } else if (proto_names_neighbours(key)) {
-            proto_scan_neighbours(json, state->request);
-        } else if (strcmp(key, "flag_rate") == 0) {
-            scan_flag_rate(json, &state->request->inputs.flag_rate);
-        } else if (strcmp(key, "model_version") == 0) {
-            proto_scan_label(json, "parameters.model_version", &state->request->model_version);
-        } else {
-            proto_scan_skip(json);
-        }
+void proto_oip_scan_parameter(proto_scanner *json, const char *key, proto_request *request,
+                              proto_oip_selection *selection) {
+    if (strcmp(key, heading_fields[ROLE_OUTPUTS]) == 0) {
+        proto_scan_heading(json, key, &request->headings[ROLE_OUTPUTS]);
+    } else if (strcmp(key, heading_fields[ROLE_ACTIVATIONS]) == 0) {
+        proto_scan_heading(json, key, &request->headings[ROLE_ACTIVATIONS]);
+    } else if (strcmp(key, "binary_data_output") == 0) {
+        proto_scan_boolean(json, "parameters.binary_data_output", &selection->binary_by_default);
+    } else if (proto_names_neighbours(key)) {
+        proto_scan_neighbours(json, request);
+    } else if (strcmp(key, "flag_rate") == 0) {
+        scan_flag_rate(json, &request->inputs.flag_rate);
+    } else if (strcmp(key, "model_version") == 0) {
+        proto_scan_label(json, "parameters.model_version", &request->model_version);
+    } else {
+        proto_scan_skip(json);
     }
+}
+
+static void scan_request_parameters(decoder *state) {
+    const char *key = NULL;
+    proto_scan_open(state->json, PROTO_OBJECT, "parameters");
+    while (next_member(state->json, &key)) {
+        proto_oip_scan_parameter(state->json, key, state->request, state->selection);
+    }
+}
+
+bool proto_oip_check_output_parameter(proto_fault *fault, const char *key) {
+    return strcmp(key, "shared_memory_region") != 0 ||
+           PROTO_BAD(fault, "outputs: shared memory is not supported");
 }
 
 static void scan_output_parameters(proto_scanner *json, proto_oip_form *form) {
@@ -65,68 +74,10 @@ static void scan_output_parameters(proto_scanner *json, proto_oip_form *form) {
         if (strcmp(key, "binary_data") == 0) {
             proto_scan_boolean(json, "outputs.parameters.binary_data", &binary);
             *form = binary ? PROTO_OIP_BINARY : PROTO_OIP_JSON;
-        } else if (strcmp(key, "shared_memory_region") == 0) {
-            proto_explain(json->arena->fault, PROTO_BAD_REQUEST,
-                          "outputs: shared memory is not supported");
-        } else {
+        } else if (proto_oip_check_output_parameter(json->arena->fault, key)) {
             proto_scan_skip(json);
         }
     }
-}
-
-static bool is_given(const proto_request *request, size_t output) {
-    return proto_oip_output_given(output, ~request->lacking,
-                                  request->model ? qipf_model_token_fields(request->model) : 0);
-}
-
-static bool refuse_output(proto_arena *arena, const proto_request *request, const char *name) {
-    proto_buffer given = {.arena = arena};
-    for (size_t output = 0; output < PROTO_OIP_ROW_OUTPUTS; output++) {
-        if (is_given(request, output)) {
-            proto_printf(&given, "%s%s", output ? ", " : "", proto_oip_output_name(output));
-        }
-    }
-    proto_write_text(&given, is_given(request, PROTO_OIP_OUTPUT_COUNT - 1) ? ", tokens" : "");
-    return !given.failed &&
-           PROTO_BAD(arena->fault, "outputs: expected one of this model's (%.*s), got '%.100s'",
-                     (int)given.size, given.data, name);
-}
-
-static void add_output(proto_oip_selection *selection, size_t output, proto_oip_form form) {
-    for (size_t i = 0; i < selection->count; i++) {
-        if (selection->items[i].output == output) {
-            return;
-        }
-    }
-    selection->items[selection->count].form = form;
-    selection->items[selection->count++].output = (uint8_t)output;
-}
-
-static bool select_output(decoder *state, const char *name, proto_oip_form form) {
-    int extra = qipf_name_index(proto_oip_extra_names, name);
-    if (extra >= 0) {
-        state->selection->extra_forms[extra] = form;
-        state->selection->with_row_ids |= extra == PROTO_OIP_ROW_ID;
-        state->selection->names_neighbours |= extra != PROTO_OIP_ROW_ID;
-        return true;
-    }
-    bool all_tokens = strcmp(name, "tokens") == 0;
-    size_t output = all_tokens ? PROTO_OIP_OUTPUT_COUNT - 1 : 0;
-    while (!all_tokens && output < PROTO_OIP_OUTPUT_COUNT &&
-           strcmp(name, proto_oip_output_name(output)) != 0) {
-        output++;
-    }
-    if (output == PROTO_OIP_OUTPUT_COUNT || !is_given(state->request, output)) {
-        return refuse_output(state->json->arena, state->request, name);
-    }
-    state->request->wants_tokens |= output >= PROTO_OIP_ROW_OUTPUTS;
-    if (all_tokens) {
-        state->selection->all_tokens = true;
-        state->selection->token_form = form;
-    } else {
-        add_output(state->selection, output, form);
-    }
-    return true;
 }
 
 static void scan_requested_outputs(decoder *state) {
@@ -145,7 +96,8 @@ static void scan_requested_outputs(decoder *state) {
                 proto_scan_skip(json);
             }
         }
-        if (!proto_scan_ok(json) || !select_output(state, name, form)) {
+        if (!proto_scan_ok(json) ||
+            !proto_oip_select_output(json->arena, state->request, state->selection, name, form)) {
             return;
         }
     }
@@ -222,31 +174,6 @@ static bool attach_binary(decoder *state, const char *header_length, const char 
     return true;
 }
 
-void proto_oip_finish_selection(proto_oip_selection *selection, const proto_answer *answer) {
-    qipf_field_set fields = ~answer->request->lacking;
-    if (answer->info->outputs_optional && !proto_input(answer->request, ROLE_OUTPUTS)->data) {
-        fields &= ~QIPF_ONLY(PREDICTION);
-    }
-    bool all = selection->count == 0;
-    selection->with_row_ids |= all;
-    for (size_t output = 0; all && output < PROTO_OIP_ROW_OUTPUTS; output++) {
-        if (proto_oip_output_given(output, fields, 0)) {
-            add_output(selection, output, PROTO_OIP_DEFAULT);
-        }
-    }
-    for (size_t output = PROTO_OIP_ROW_OUTPUTS;
-         selection->all_tokens && output < PROTO_OIP_OUTPUT_COUNT; output++) {
-        if (is_given(answer->request, output)) {
-            add_output(selection, output, selection->token_form);
-        }
-    }
-    for (size_t i = 0; i < selection->count; i++) {
-        proto_oip_form form = selection->items[i].form;
-        selection->items[i].binary =
-            form == PROTO_OIP_DEFAULT ? selection->binary_by_default : form == PROTO_OIP_BINARY;
-    }
-}
-
 /* Triton's raw binary request has no JSON, so the model's metadata must say what the bytes are. As
  * in Triton it is a batch of one: the bytes of two FP32 rows might be one row of FP64. */
 static bool decode_raw(const proto_scanner *json, const qipf_info *info, proto_request *request) {
@@ -273,6 +200,20 @@ static bool decode_raw(const proto_scanner *json, const qipf_info *info, proto_r
     return items != NULL;
 }
 
+bool proto_oip_finish_request(proto_arena *arena, proto_tensor_set *inputs,
+                              const proto_oip_ids *ids, const proto_oip_selection *selection,
+                              const qipf_info *info, proto_request *request) {
+    if (inputs->count == 0) {
+        return PROTO_BAD(arena->fault, "inputs: expected a list of tensors, got none");
+    }
+    if (selection->names_neighbours && request->inputs.neighbour_count == 0) {
+        return PROTO_BAD(arena->fault, "outputs: say how many neighbours in parameters.neighbours");
+    }
+    return proto_oip_take_ids(arena, ids, inputs, info, request) &&
+           proto_set_list(arena, inputs, info, request->model, false, &request->tensors,
+                          &request->flaw);
+}
+
 bool proto_oip_decode(proto_scanner *json, const char *header_length, const qipf_info *info,
                       proto_request *request, proto_oip_selection *selection) {
     /* Zeroing all of it would take longer than decoding a binary request. */
@@ -281,41 +222,32 @@ bool proto_oip_decode(proto_scanner *json, const char *header_length, const qipf
     state.json = json;
     state.request = request;
     state.selection = selection;
-    selection->binary_by_default = selection->all_tokens = false;
-    selection->with_row_ids = selection->names_neighbours = false;
-    memset(selection->extra_forms, 0, sizeof selection->extra_forms);
+    proto_oip_begin_selection(selection);
     state.binary.ids.count = 0;
-    state.inputs.count = state.binary.count = state.binary.bytes = selection->count = 0;
+    state.inputs.count = state.binary.count = state.binary.bytes = 0;
 
     if (header_length && strcmp(header_length, "0") == 0) {
         selection->binary_by_default = true;
         return decode_raw(json, info, request);
     }
-    proto_arena *arena = json->arena;
-    if (!scan_request(&state) || !attach_binary(&state, header_length, json->start)) {
-        return false;
-    }
-    if (state.inputs.count == 0) {
-        return PROTO_BAD(arena->fault, "inputs: expected a list of tensors, got none");
-    }
-    if (selection->names_neighbours && request->inputs.neighbour_count == 0) {
-        return PROTO_BAD(arena->fault, "outputs: say how many neighbours in parameters.neighbours");
-    }
-    return proto_oip_take_ids(arena, &state.binary.ids, &state.inputs, info, request) &&
-           proto_set_list(arena, &state.inputs, info, request->model, false, &request->tensors,
-                          &request->flaw);
+    return scan_request(&state) && attach_binary(&state, header_length, json->start) &&
+           proto_oip_finish_request(json->arena, &state.inputs, &state.binary.ids, selection, info,
+                                    request);
+}
+
+bool proto_oip_check_repository_parameter(proto_fault *fault, const char *key) {
+    return (strcmp(key, "config") != 0 && strncmp(key, "file:", strlen("file:")) != 0) ||
+           PROTO_BAD(fault,
+                     "parameters.%.100s is not supported: models are loaded only from the "
+                     "model directory",
+                     key);
 }
 
 static void refuse_inline_model(proto_scanner *json) {
     const char *key = NULL;
     proto_scan_open(json, PROTO_OBJECT, "parameters");
     while (next_member(json, &key)) {
-        if (strcmp(key, "config") == 0 || strncmp(key, "file:", strlen("file:")) == 0) {
-            proto_explain(json->arena->fault, PROTO_BAD_REQUEST,
-                          "parameters.%.100s is not supported: models are loaded only from the "
-                          "model directory",
-                          key);
-        }
+        proto_oip_check_repository_parameter(json->arena->fault, key);
         proto_scan_skip(json);
     }
 }

@@ -21,6 +21,7 @@ typedef struct {
     bool is_mask; /* which alone may be BOOL */
     bool is_binary;
     size_t binary_size;
+    const char *size_field; /* what the sender knows `binary_size` as */
 } entry;
 
 static bool scan_binary_size(proto_scanner *json, entry *tensor) {
@@ -33,6 +34,7 @@ static bool scan_binary_size(proto_scanner *json, entry *tensor) {
                          size);
     }
     tensor->is_binary = true;
+    tensor->size_field = "binary_data_size";
     tensor->binary_size = (size_t)size;
     return true;
 }
@@ -118,10 +120,9 @@ static bool take_values(proto_arena *arena, const entry *source, proto_candidate
         added->tensor.dtype = (qipf_dtype)datatype;
         size_t size = added->tensor.count * qipf_dtype_size(added->tensor.dtype);
         if (size != source->binary_size) {
-            return PROTO_BAD(arena->fault,
-                             "tensor '%.100s': its shape needs %zu bytes of %s, but "
-                             "binary_data_size is %zu",
-                             source->name, size, source->datatype, source->binary_size);
+            return PROTO_BAD(
+                arena->fault, "tensor '%.100s': its shape needs %zu bytes of %s, but %s is %zu",
+                source->name, size, source->datatype, source->size_field, source->binary_size);
         }
     } else {
         *added = source->data;
@@ -209,4 +210,28 @@ void proto_oip_attach(const proto_binary_tensors *binary, const char *data) {
     for (size_t i = 0; i < binary->count; i++) {
         binary->items[i].tensor->data = data + binary->items[i].offset;
     }
+}
+
+bool proto_oip_add_raw(proto_arena *arena, const proto_oip_raw *raw, bool allow_sequences,
+                       proto_tensor_set *set, proto_oip_ids *ids) {
+    entry source = {.name = *raw->name ? raw->name : NULL,
+                    .datatype = *raw->datatype ? raw->datatype : NULL,
+                    .has_shape = true,
+                    .declared = raw->declared,
+                    .is_mask = allow_sequences && sequences_is_mask(raw->name),
+                    .is_binary = true,
+                    .binary_size = raw->size,
+                    .size_field = "the size of its raw_input_contents"};
+    if (!check_entry(arena->fault, "inputs", &source)) {
+        return false;
+    }
+    proto_candidate *added = proto_set_add(arena, set, raw->name);
+    if (!added || !take_values(arena, &source, added)) {
+        return false;
+    }
+    added->tensor.data = raw->data ? raw->data : "";
+    if (strcmp(raw->name, "ids") == 0) {
+        *ids = as_ids(&source);
+    }
+    return true;
 }

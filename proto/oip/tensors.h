@@ -33,4 +33,17 @@ bool proto_oip_scan_tensors(proto_scanner *json, proto_oip_side side, proto_tens
 /* `data` holds `binary->bytes` bytes. */
 void proto_oip_attach(const proto_binary_tensors *binary, const char *data);
 
+/* An input whose bytes came apart from its description, as in gRPC. */
+typedef struct {
+    const char *name;
+    const char *datatype;
+    proto_tensor declared;
+    const void *data; /* may be NULL if `size` is 0 */
+    size_t size;
+} proto_oip_raw;
+
+/* Adds it to `set` under the rules for a binary tensor. */
+bool proto_oip_add_raw(proto_arena *arena, const proto_oip_raw *raw, bool allow_sequences,
+                       proto_tensor_set *set, proto_oip_ids *ids);
+
 #endif

@@ -70,23 +70,18 @@ bool proto_scan_candidate(proto_scanner *json, proto_candidate *candidate) {
     return proto_mark_flaw(json->arena, candidate, "%s", trial.message) && proto_scan_skip(json);
 }
 
-bool proto_scan_shape(proto_scanner *json, proto_tensor *declared) {
-    proto_fault *fault = json->arena->fault;
-    declared->axes = 0;
-    proto_scan_open(json, PROTO_ARRAY, "shape");
-    while (proto_scan_item(json)) {
-        double length = 0;
-        if (!proto_scan_number(json, "shape", &length)) {
-            return false;
-        }
-        if (declared->axes == PROTO_MAX_AXES) {
-            return PROTO_BAD(fault, "shape: expected at most %d axes, got more", PROTO_MAX_AXES);
-        }
-        if (length < 0 || length != floor(length)) {
-            return PROTO_BAD(fault, "shape: expected whole numbers from 0, got %g", length);
-        }
-        declared->shape[declared->axes++] = length < 0x1p53 ? (size_t)length : SIZE_MAX;
+bool proto_add_axis(proto_fault *fault, proto_tensor *declared, double length) {
+    if (declared->axes == PROTO_MAX_AXES) {
+        return PROTO_BAD(fault, "shape: expected at most %d axes, got more", PROTO_MAX_AXES);
     }
+    if (length < 0 || length != floor(length)) {
+        return PROTO_BAD(fault, "shape: expected whole numbers from 0, got %g", length);
+    }
+    declared->shape[declared->axes++] = length < 0x1p53 ? (size_t)length : SIZE_MAX;
+    return true;
+}
+
+bool proto_count_values(proto_fault *fault, proto_tensor *declared) {
     declared->count = 1;
     for (size_t axis = 0; axis < declared->axes; axis++) {
         if (__builtin_mul_overflow(declared->count, declared->shape[axis], &declared->count) ||
@@ -94,7 +89,21 @@ bool proto_scan_shape(proto_scanner *json, proto_tensor *declared) {
             return PROTO_BAD(fault, "shape: the number of values overflows");
         }
     }
-    return proto_scan_ok(json);
+    return true;
+}
+
+bool proto_scan_shape(proto_scanner *json, proto_tensor *declared) {
+    proto_fault *fault = json->arena->fault;
+    declared->axes = 0;
+    proto_scan_open(json, PROTO_ARRAY, "shape");
+    while (proto_scan_item(json)) {
+        double length = 0;
+        if (!proto_scan_number(json, "shape", &length) ||
+            !proto_add_axis(fault, declared, length)) {
+            return false;
+        }
+    }
+    return proto_count_values(fault, declared) && proto_scan_ok(json);
 }
 
 bool proto_apply_shape(proto_fault *fault, const proto_tensor *declared, proto_tensor *tensor) {

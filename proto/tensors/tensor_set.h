@@ -29,6 +29,9 @@ bool proto_mark_flaw(proto_arena *arena, proto_candidate *candidate, const char 
     __attribute__((format(printf, 3, 4)));
 /* Reads any JSON value: nested lists of numbers or one number as a tensor, the rest as a flaw. */
 bool proto_scan_candidate(proto_scanner *json, proto_candidate *candidate);
+/* A declared shape is built an axis at a time, and then counted. */
+bool proto_add_axis(proto_fault *fault, proto_tensor *declared, double length);
+bool proto_count_values(proto_fault *fault, proto_tensor *declared);
 /* Gives a tensor the shape that its sender declared, which must agree with its values. */
 bool proto_scan_shape(proto_scanner *json, proto_tensor *declared);
 bool proto_apply_shape(proto_fault *fault, const proto_tensor *declared, proto_tensor *tensor);

@@ -29,6 +29,7 @@ typedef struct server {
     results_log *results_log;  /* NULL without --results-log */
     event_counts unmatched_events;
     atomic_uint_least64_t draws; /* a random start, and one more for each request */
+    atomic_bool stopping;
 
     /* For the loop alone. */
     bearer_token token;
@@ -36,7 +37,6 @@ typedef struct server {
     request_stats unmatched; /* requests that name no known model */
     uint64_t refusals[REFUSAL_COUNT];
     size_t connections;
-    bool stopping;
 } server;
 
 #endif

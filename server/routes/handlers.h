@@ -4,6 +4,8 @@
 
 #include "server/pipeline/job.h"
 
+#include "proto/oip/oip.h"
+
 /* native.c */
 extern const protocol native_protocol, stream_protocol;
 route_handler route_delete, route_models, route_model, route_live, route_ready;
@@ -14,6 +16,9 @@ void open_model_object(proto_buffer *out, const served_model *served);
 extern const protocol oip_protocol;
 route_handler oip_server_metadata, oip_model_metadata, oip_model_ready;
 route_handler oip_repository_index, oip_repository_load, oip_repository_unload;
+/* As job_model, but also a 404 if the job's `detail` is another version than the model's. */
+const qipf_info *oip_model_at_version(job *call);
+proto_oip_index_entry oip_index_entry(const served_model *served);
 
 /* labels.c */
 route_handler route_labels;

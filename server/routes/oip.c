@@ -8,20 +8,20 @@ void oip_server_metadata(job *call) {
     proto_oip_write_server_metadata(&call->reply);
 }
 
-static const qipf_info *model_at_version(job *call) {
+const qipf_info *oip_model_at_version(job *call) {
     const qipf_info *info = job_model(call);
     return info && job_check_version(call, call->detail, PROTO_NOT_FOUND) ? info : NULL;
 }
 
 void oip_model_metadata(job *call) {
-    const qipf_info *info = model_at_version(call);
+    const qipf_info *info = oip_model_at_version(call);
     if (info) {
         proto_oip_write_model_metadata(&call->reply, call->name, call->served->model);
     }
 }
 
 void oip_model_ready(job *call) {
-    if (model_at_version(call)) {
+    if (oip_model_at_version(call)) {
         proto_write_member(&call->reply, "{\"name\":", call->name);
         proto_write_text(&call->reply, ",\"ready\":true}");
     }
@@ -52,14 +52,18 @@ static void encode(job *call, const proto_answer *answer) {
 
 const protocol oip_protocol = {.decode = decode, .encode = encode};
 
-static void write_index_entry(proto_buffer *out, const served_model *served) {
-    proto_write_member(out, "{\"name\":", served->name);
-    if (served->info) {
-        proto_write_member(out, ",\"version\":", served->info->model_version);
-    }
+proto_oip_index_entry oip_index_entry(const served_model *served) {
     const char *reason = served->load_error ? served->load_error : served->info ? "" : "unloaded";
-    proto_write_member(out, ",\"state\":", served->info ? "READY" : "UNAVAILABLE");
-    proto_write_member(out, ",\"reason\":", reason);
+    return (proto_oip_index_entry){served->name, served->info ? served->info->model_version : NULL,
+                                   served->info ? "READY" : "UNAVAILABLE", reason};
+}
+
+static void write_index_entry(proto_buffer *out, const served_model *served) {
+    proto_oip_index_entry entry = oip_index_entry(served);
+    proto_write_member(out, "{\"name\":", entry.name);
+    proto_write_member(out, ",\"version\":", entry.version);
+    proto_write_member(out, ",\"state\":", entry.state);
+    proto_write_member(out, ",\"reason\":", entry.reason);
     proto_write_text(out, "}");
 }
 

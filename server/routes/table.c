@@ -54,4 +54,5 @@ const route routes[] = {
 };
 
 const size_t route_count = sizeof routes / sizeof *routes;
-_Static_assert(sizeof routes / sizeof *routes <= MAX_ROUTES, "request_stats has a row for each");
+_Static_assert(sizeof routes / sizeof *routes <= MAX_ROUTES - MAX_GRPC_ROUTES,
+               "request_stats has a row for each");

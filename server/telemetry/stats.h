@@ -14,6 +14,7 @@ enum {
     RANK_BOUNDS = 13,
     DURATION_BOUNDS = 17,
     MAX_ROUTES = 64,
+    MAX_GRPC_ROUTES = 16, /* of those */
     STATUS_COUNT = 8,
     HISTORY_SLOTS = 120,
     SLOT_SECONDS = 15,

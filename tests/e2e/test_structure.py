@@ -8,7 +8,13 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 FOLDERS = ["cli", "common", "core", "proto", "record", "server"]
-GENERATED = {"openapi_json.h", "review_html.h", "status_html.h"}
+GENERATED = {
+    "openapi_json.h",
+    "review_html.h",
+    "status_html.h",
+    "inference.pb-c.h",
+    "health.pb-c.h",
+}
 FROZEN = [
     "qipf_rows(_count|_slice)?",
     "qipf_result(s_size|s_init|s_new)?",
