@@ -37,6 +37,7 @@ server_sources = files(
   'pipeline/scoring.c',
   'pipeline/stages.c',
   'proxy/dialects.c',
+  'proxy/openai.c',
   'proxy/relay.c',
   'review/export.c',
   'review/groups.c',

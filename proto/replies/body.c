@@ -3,7 +3,6 @@
 #include "embeddings.h"
 #include "members.h"
 #include "model/model.h"
-#include "replies.h"
 
 static bool wants_completions(const qipf_info *info, const proto_request *request) {
     const tensor_list *sent = request->by_role;
@@ -22,17 +21,21 @@ static bool send(proto_arena *arena, proto_request *request, tensor_role role, n
     return request->by_role[role].items != NULL;
 }
 
+bool proto_take_choices(proto_reply_reader *reader, proto_request *request) {
+    size_t width = request->model ? request->model->logprob_width : 0;
+    proto_replies replies;
+    return proto_replies_finish(reader, width, &replies) &&
+           send(reader->arena, request, ROLE_LOGPROBS,
+                (named_tensor){.values = replies.logprobs,
+                               .offsets = replies.offsets,
+                               .sequences = replies.rows});
+}
+
 static bool take_completions(proto_scanner *json,
                              bool (*read)(proto_reply_reader *, proto_scanner *),
                              proto_request *request) {
     proto_reply_reader reader = proto_reply_reader_of(json->arena, false);
-    size_t width = request->model ? request->model->logprob_width : 0;
-    proto_replies replies;
-    return read(&reader, json) && proto_replies_finish(&reader, width, &replies) &&
-           send(json->arena, request, ROLE_LOGPROBS,
-                (named_tensor){.values = replies.logprobs,
-                               .offsets = replies.offsets,
-                               .sequences = replies.rows});
+    return read(&reader, json) && proto_take_choices(&reader, request);
 }
 
 static bool take_embeddings(proto_scanner *json, bool (*read)(proto_scanner *, proto_embeddings *),
@@ -40,6 +43,10 @@ static bool take_embeddings(proto_scanner *json, bool (*read)(proto_scanner *, p
     proto_embeddings embeddings;
     return read(json, &embeddings) && send(json->arena, request, ROLE_ACTIVATIONS,
                                            (named_tensor){.values = embeddings.values});
+}
+
+bool proto_take_embeddings(proto_scanner *json, proto_request *request) {
+    return take_embeddings(json, proto_embeddings_read_value, request);
 }
 
 static bool is_wanted(proto_reply_kind kind, const qipf_info *info, const proto_request *request) {
@@ -73,7 +80,7 @@ bool proto_take_reply_members(proto_reply_members members, const qipf_info *info
     bool is_meant = members.embeddings.arena && wants_embeddings(info, request) &&
                     (request->by_role[ROLE_OUTPUTS].count == 0 ||
                      proto_reply_kind_of(&members.embeddings) == PROTO_EMBEDDINGS);
-    return !is_meant || take_embeddings(&members.embeddings, proto_embeddings_read_value, request);
+    return !is_meant || proto_take_embeddings(&members.embeddings, request);
 }
 
 bool proto_take_whole_reply(proto_scanner body, const qipf_info *info, proto_request *request) {

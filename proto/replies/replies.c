@@ -190,6 +190,17 @@ bool proto_replies_read_text(proto_reply_reader *reader, proto_scanner *json) {
                             &(proto_reply_visitor){"choices", read_choices, end_reply, reader});
 }
 
+bool proto_replies_read_choice(proto_reply_reader *reader, size_t index, proto_scanner *logprobs) {
+    size_t count = 0;
+    reader->keeps_gaps = true;
+    for (choices_of(reader, &count); count <= index; count++) {
+        if (!begin_choice(reader, count, NULL)) {
+            return false;
+        }
+    }
+    return !logprobs || add_tokens(reader, &choices_of(reader, &count)[index], logprobs);
+}
+
 /* ---- From tokens to rows ---- */
 
 static bool check_choice(const reply_choice *choice, size_t needed_width, proto_fault *fault) {
@@ -245,11 +256,15 @@ static bool lay_out_tokens(const proto_reply_reader *reader, size_t *next_place,
     const double *values = (const double *)(void *)store->values.data;
     size_t count = 0;
     const reply_token *tokens = tokens_of(reader, &count);
-    double *matrix = proto_alloc(reader->arena, count, width * sizeof *matrix);
+    size_t places = replies->offsets[replies->rows];
+    double *matrix = proto_alloc(reader->arena, places, width * sizeof *matrix);
     const char **texts =
-        store->texts.arena ? proto_alloc(reader->arena, count, sizeof *texts) : NULL;
+        store->texts.arena ? proto_alloc(reader->arena, places, sizeof *texts) : NULL;
     if (!matrix || (store->texts.arena && !texts)) {
         return false;
+    }
+    for (size_t i = 0; places > count && i < places * width; i++) {
+        matrix[i] = NAN;
     }
     for (size_t i = 0; i < count; i++) {
         size_t place = next_place[tokens[i].choice]++;
@@ -262,7 +277,7 @@ static bool lay_out_tokens(const proto_reply_reader *reader, size_t *next_place,
         }
         proto_progress(width);
     }
-    replies->logprobs = (qipf_matrix){matrix, count, width, QIPF_F64};
+    replies->logprobs = (qipf_matrix){matrix, places, width, QIPF_F64};
     replies->texts = texts;
     return true;
 }
@@ -286,6 +301,10 @@ bool proto_replies_finish(proto_reply_reader *reader, size_t needed_width, proto
     offsets[0] = 0;
     for (size_t row = 0; row < rows; row++) {
         const reply_choice *choice = &choices[row];
+        if (choice->tokens == 0 && reader->keeps_gaps && reader->store.tokens.size > 0) {
+            offsets[row + 1] = offsets[row] + 1;
+            continue;
+        }
         if (!check_choice(choice, needed_width, arena->fault)) {
             return false;
         }

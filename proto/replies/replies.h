@@ -20,6 +20,7 @@ typedef struct {
     size_t first_open;     /* chunks may add to this choice and later ones */
     size_t unfinished;     /* how many of those have had no finish_reason */
     const char *id;        /* of the latest reply */
+    bool keeps_gaps;       /* see proto_replies_read_choice */
 } proto_reply_reader;
 
 /* Replies are in the order they came, and the choices of each in the order of their `index`. */
@@ -38,6 +39,10 @@ proto_reply_reader proto_reply_reader_of(proto_arena *arena, bool keep_texts);
 bool proto_replies_read_value(proto_reply_reader *reader, proto_scanner *json);
 /* Any number of those, as JSON Lines or as whole server-sent events. */
 bool proto_replies_read_text(proto_reply_reader *reader, proto_scanner *json);
+/* In place of those two, for a caller that walks one reply by itself: adds to the choice that will
+ * be row `index`. `logprobs` may be NULL. A choice that never gets any keeps its row, with one
+ * token of NaN, which is scored as that row's error. */
+bool proto_replies_read_choice(proto_reply_reader *reader, size_t index, proto_scanner *logprobs);
 
 /* `needed_width` is the model's, or 0 if there is none yet. Call it once. */
 bool proto_replies_finish(proto_reply_reader *reader, size_t needed_width, proto_replies *replies);

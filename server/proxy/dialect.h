@@ -30,8 +30,9 @@ typedef struct {
 } passage;
 
 typedef enum {
-    EVENT_PASSES, /* at once, after any that were held */
-    EVENT_HELD    /* until one passes or the stream ends */
+    EVENT_PASSES,    /* at once, after any that were held */
+    EVENT_OVERTAKES, /* at once, while those that are held stay so */
+    EVENT_HELD       /* until one passes or the stream ends */
 } event_fate;
 
 typedef struct {
