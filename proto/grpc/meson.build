@@ -32,4 +32,5 @@ grpc_codec_dep = declare_dependency(
     ),
   ],
   dependencies: [proto_dep, protobuf_c_dep],
+  sources: message_headers,
 )

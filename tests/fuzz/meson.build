@@ -8,6 +8,7 @@ fuzz_dep = declare_dependency(
 foreach name : ['native', 'tensors', 'events', 'replies', 'labels', 'record']
   executable(name, name + '.c', dependencies: fuzz_dep)
 endforeach
+executable('grpc', 'grpc.c', dependencies: [fuzz_dep, grpc_codec_dep])
 executable('model', 'model.c', 'model_mutator.c', dependencies: fuzz_dep)
 
 foreach name, formats : {

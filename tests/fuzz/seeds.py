@@ -16,6 +16,7 @@ import safetensors.numpy
 sys.path.insert(0, str(Path(__file__).parents[1] / "e2e"))
 import llm_replies as llm
 import programs
+from protobuf_wire import field, infer_input, infer_parameter, packed
 
 # The first byte of a request, as fuzz.c reads it.
 MODELS = range(8)
@@ -94,6 +95,30 @@ def tensors():
         bodies.append(text({"inputs": inputs, "outputs": [{"name": "tokens"}]}))
     repository = text({"ready": True, "parameters": {"config": "{}"}})
     return requests([*bodies, bytes(4)]) + requests([repository], OPTION)
+
+
+def grpc():
+    raw = infer_input("logits", "BF16", [2, 3]) + field(7, bytes(12))
+    raw += infer_input("a", "INT8", [2, 3]) + field(7, bytes(6))
+    raw += infer_input("b", "FP64", [2, 1], field(7, bytes(16)))
+    typed = infer_input("outputs", "FP32", [2, 3], field(6, bytes(24)))
+    typed += infer_input("activations", "INT16", [2, 2], packed(2, [1, -2, 3, 4]))
+    ids = [
+        infer_input("ids", "BYTES", [2], field(8, "é") + field(8, "")),
+        infer_input("ids", "UINT64", [2, 1], packed(5, [1, -1])),
+        infer_input("ids", "BYTES", [2]) + field(7, b"\1\0\0\0a" * 2),
+    ]
+    parameters = {"flag_rate": 0.1, "neighbours": "2", "model_version": 1, "other": True}
+    options = field(2, "1") + field(3, "x") + infer_parameter("activation_columns", "y,x")
+    options += b"".join(infer_parameter(*item) for item in parameters.items())
+    options += field(6, field(1, "modes") + field(2, field(1, "binary_data")))
+    padded = field(6, field(1, "tokens"))
+    padded += infer_input("mask", "BOOL", [2, 2], packed(1, [1, 0, 1, 1]))
+    for name in ["outputs", "logprobs"]:
+        padded += infer_input(name, "FP32", [2, 2, 3]) + field(7, bytes(48))
+    bodies = [raw, raw + options, typed + options, padded, *(typed + each for each in ids)]
+    others = [field(2, 1), field(2, "net") + field(3, field(1, "config")), field(1, "net")]
+    return requests([field(1, "net") + body for body in bodies]) + requests(others, OPTION)
 
 
 def events():
@@ -262,7 +287,7 @@ def model():
 
 if __name__ == "__main__":
     target, folder = sys.argv[1], Path(sys.argv[2])
-    makers = [native, tensors, events, replies, labels, record, npy, tables, model]
+    makers = [native, tensors, grpc, events, replies, labels, record, npy, tables, model]
     by_name = {maker.__name__: maker for maker in makers} | {"safetensors": safetensors_files}
     folder.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(by_name[target]()):
