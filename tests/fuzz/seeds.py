@@ -230,6 +230,28 @@ def safetensors_files():
     return files + [without_length(file) for file in files]
 
 
+def openai():
+    (one, other), vectors, _ = llm.draw(2, seed=0)
+    one, other = one[:1], other[:1]
+    chat = [{"messages": []}, {"messages": [], "logprobs": True, "top_logprobs": 1, "tools": [1]}]
+    legacy = [{"stream": True, "echo": False}, {"logprobs": 1}]
+    from_llama = llm.completion(one, form=lambda _: {"content": [{"id": 1, "logprob": 0}]})
+    exchanges = [
+        (0, chat, json.dumps(llm.chat(one, other))),
+        (0, legacy, json.dumps(llm.completion(one))),
+        (0, chat + legacy, json.dumps(from_llama)),
+        (0, [{}], json.dumps(llm.embeddings(vectors[:, :2], packed=True))),
+        (OPTION, chat, llm.transcript(llm.chat_chunks(one, other))),
+        (OPTION, legacy, llm.transcript(llm.completion_chunks(one + other))),
+    ]
+    return [
+        bytes([option | model]) + f"{json.dumps(request)}\n{reply}".encode()
+        for option, requests, reply in exchanges
+        for request in requests
+        for model in MODELS[-2:]
+    ]
+
+
 def replies():
     (one, other), vectors, _ = llm.draw(2, seed=0)
     one, other = one[:2], other[:1]
@@ -287,7 +309,7 @@ def model():
 
 if __name__ == "__main__":
     target, folder = sys.argv[1], Path(sys.argv[2])
-    makers = [native, tensors, grpc, events, replies, labels, record, npy, tables, model]
+    makers = [native, tensors, grpc, events, replies, openai, labels, record, npy, tables, model]
     by_name = {maker.__name__: maker for maker in makers} | {"safetensors": safetensors_files}
     folder.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(by_name[target]()):
