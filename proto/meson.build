@@ -7,6 +7,7 @@ proto_sources = files(
   'events/body.c',
   'events/event.c',
   'events/tftensor.c',
+  'grpc/framing.c',
   'json/base64.c',
   'json/number.c',
   'json/scanner.c',

@@ -1,5 +1,6 @@
 /* qipfd: starts the parts, answers signals, and stops the parts in reverse. */
 #include "record/keys.h"
+#include "server/grpc/grpc.h"
 #include "server/http/http.h"
 #include "server/models/watcher.h"
 #include "server/pipeline/dispatch.h"
@@ -29,6 +30,7 @@ typedef struct {
     listener listener;
     http_server http;
     watcher *watcher;
+    grpc_server grpc; /* all zero without --grpc-listen */
     uv_loop_t loop;
     uv_signal_t signals[SIGNAL_COUNT];
     uv_timer_t drain;
@@ -42,6 +44,9 @@ static void check_drained(uv_timer_t *timer) {
     size_t idle = counts[CONNECTION_IDLE] + counts[CONNECTION_SURPLUS];
     size_t busy = connections_unfinished(&self->http.connections);
     uint64_t now = uv_now(timer->loop);
+    grpc_load calls = grpc_peers_load(&self->grpc.peers);
+    idle += calls.idle;
+    busy += calls.unfinished;
     bool grace_over = idle == 0 || now >= self->stop_asked_at + GRACE_MILLISECONDS;
     if (busy == 0 ? grace_over : now >= self->stop_deadline) {
         if (busy > 0) {
@@ -73,6 +78,9 @@ static void on_signal(uv_signal_t *handle, int number) {
         log_write(LOG_INFO, "stopping");
         self->server.stopping = true;
         self->stop_asked_at = now;
+        if (self->server.options.grpc_listen) {
+            grpc_stop_accepting(&self->grpc);
+        }
         self->stop_deadline = now + (uint64_t)(1000 * self->server.options.shutdown_timeout);
         http_stop_accepting(&self->http);
         uv_timer_start(&self->drain, check_drained, 1, DRAIN_CHECK_MILLISECONDS);
@@ -120,6 +128,10 @@ static qipf_status start(program *self, qipf_error *error) {
         return QIPF_IO_FAILED;
     }
     daemon->draws = key_mix((uint64_t)(daemon->start_time * 1e6), (uint64_t)getpid()) ^ uv_hrtime();
+    if (settings->grpc_listen &&
+        (status = grpc_start(&self->grpc, daemon, &self->loop, error)) != QIPF_OK) {
+        return status;
+    }
     status = recorder_start(settings, &daemon->budget, &daemon->recorder, error);
     if (daemon->recorder && !(daemon->labeller = labeller_new(settings, daemon->recorder))) {
         return QIPF_OUT_OF_MEMORY(error);
@@ -148,7 +160,8 @@ static void close_handle(uv_handle_t *handle, void *context) {
 static void stop(program *self) {
     server *daemon = &self->server;
     /* A worker cannot be interrupted, nor libmicrohttpd stopped under it. */
-    if (self->http.connections.counts[CONNECTION_WORKING] > 0) {
+    if (self->http.connections.counts[CONNECTION_WORKING] > 0 ||
+        grpc_peers_load(&self->grpc.peers).working > 0) {
         _exit(EXIT_FAILURE);
     }
     if (self->watcher) {
@@ -159,6 +172,9 @@ static void stop(program *self) {
     }
     if (self->http.server) {
         http_stop(&self->http);
+    }
+    if (self->grpc.peers.server) {
+        grpc_stop(&self->grpc);
     }
     labeller_free(daemon->labeller);
     measurer_stop(daemon->measurer);
@@ -190,6 +206,9 @@ static int serve(program *self) {
     start_handles(self);
     qipf_error error;
     qipf_status status = start(self, &error);
+    if (status == QIPF_OK && settings->grpc_listen) {
+        log_write(LOG_INFO, "serving gRPC on %s", self->grpc.listener.address);
+    }
     if (status == QIPF_OK) {
         const char *scheme = self->listener.path ? "" : settings->tls_cert ? "https://" : "http://";
         log_write(LOG_INFO, "listening on %s%s with %zu worker%s and the %s kernel", scheme,

@@ -22,6 +22,13 @@ openapi_json = custom_target(
 )
 
 server_sources = files(
+  'grpc/call.c',
+  'grpc/channel.c',
+  'grpc/grpc.c',
+  'grpc/peers.c',
+  'grpc/reply.c',
+  'grpc/session.c',
+  'grpc/streams.c',
   'http/connections.c',
   'http/http.c',
   'http/intake.c',
@@ -32,6 +39,7 @@ server_sources = files(
   'models/registry.c',
   'models/streams.c',
   'models/watcher.c',
+  'pipeline/admission.c',
   'pipeline/dispatch.c',
   'pipeline/job.c',
   'pipeline/scoring.c',
@@ -70,6 +78,7 @@ server_libraries = [
   common_dep,
   microhttpd_dep,
   dependency('gnutls'),
+  dependency('libnghttp2', version: '>=1.43'),
   dependency('libuv', version: '>=1.40'),
   dependency('threads'),
 ]

@@ -11,7 +11,10 @@ enum {
     PROTO_NOT_FOUND = 404,
     PROTO_WRONG_METHOD = 405,
     PROTO_TOO_LARGE = 413,
-    PROTO_UNAVAILABLE = 503
+    PROTO_WRONG_TYPE = 415,
+    PROTO_ABANDONED = 499, /* the client left, so only metrics show it */
+    PROTO_UNAVAILABLE = 503,
+    PROTO_TOO_LATE = 504
 };
 
 /* Start with `status` 0. The first fault stays, since later ones are its consequences. */

@@ -155,6 +155,9 @@ static void run_jobs(pool_task *const *tasks, size_t count) {
     for (size_t i = 0; i < count; i++) {
         job *call = calls[i] = (job *)tasks[i];
         double timeout = call->server->options.timeout;
+        if (!job_is_wanted(call)) {
+            continue;
+        }
         if (1e-9 * (double)(now - call->started_at) > timeout) {
             call->refusal = REFUSED_QUEUE;
             proto_explain(&call->fault, PROTO_UNAVAILABLE,

@@ -4,6 +4,9 @@
 
 #include "job.h"
 
+/* The scoring that the loop may do itself between two looks at its sockets. */
+enum { DISPATCH_TURN_NANOSECONDS = 60000 };
+
 /* Sets the daemon's pool. False if its threads cannot start. */
 bool dispatch_start_workers(server *daemon, uv_loop_t *loop);
 

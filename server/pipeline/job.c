@@ -1,5 +1,10 @@
 #include "job.h"
 
+#include "server/runtime/clock.h"
+
+/* A deadline that has always passed. */
+enum { ABANDONED = 1 };
+
 void job_init(job *call, server *daemon, const transport *carrier) {
     *call = (job){.server = daemon,
                   .transport = carrier,
@@ -37,6 +42,19 @@ void job_free(job *call) {
     proto_arena_clear(&call->arena, NULL);
     served_release(call->served);
     call->served = NULL;
+}
+
+void job_abandon(job *call) {
+    call->deadline = ABANDONED;
+}
+
+bool job_is_wanted(job *call) {
+    uint64_t deadline = call->deadline;
+    if (deadline == ABANDONED) {
+        return PROTO_FAIL(&call->fault, PROTO_ABANDONED, "the client has left");
+    }
+    return !deadline || clock_nanoseconds() < deadline ||
+           PROTO_FAIL(&call->fault, PROTO_TOO_LATE, "the deadline has passed");
 }
 
 void job_add_header(job *call, const char *name, const char *value) {

@@ -83,6 +83,8 @@ struct job {
     const route *route;
     job_stage stage;
     uint64_t started_at;
+    /* By clock_nanoseconds, or 0. The loop may change it even while a worker has the job. */
+    atomic_uint_least64_t deadline;
 
     const char *name;     /* the path's first {parameter}, or NULL */
     const char *detail;   /* its second: a version or a stream's key */
@@ -112,6 +114,12 @@ void job_seal(job *call);
 /* For the loop, as the reply is sent. Returns its status. */
 unsigned job_count_reply(const job *call);
 void job_free(job *call);
+
+/* For the loop, whoever has the job: its client has left. */
+void job_abandon(job *call);
+/* False, with the fault set, once the job is abandoned or past its deadline. It is asked before
+ * each stage, so such a job is not committed unless that had begun. */
+bool job_is_wanted(job *call);
 
 static inline bool job_is_at(const job *call, job_stage stage) {
     return call->stage == stage && !call->fault.status;

@@ -22,9 +22,11 @@ static proto_answer answer_of(const job *call) {
                           qipf_batch_rows(&call->request.inputs)};
 }
 
-/* Moves the job on, unless the stage that it was at has failed. */
+/* Moves the job on, unless the stage that it was at has failed or nobody waits for it. */
 static void advance(job *call, job_stage next) {
-    call->stage = call->fault.status ? call->stage : next;
+    if (!call->fault.status && (next == STAGE_DONE || job_is_wanted(call))) {
+        call->stage = next;
+    }
 }
 
 /* ---- Each stage returns the next ---- */

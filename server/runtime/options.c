@@ -91,6 +91,8 @@ qipf_status options_parse(char **arguments, options *set, qipf_error *error) {
         {OPTION_LAST_TEXT, "--models", "DIR", &set->models, .help = "Serve DIR/NAME.qipf as NAME"},
         {OPTION_LAST_TEXT, "--listen", "ADDRESS", &set->listen, "HOST:PORT or unix:PATH",
          .fallback = "127.0.0.1:8470"},
+        {OPTION_LAST_TEXT, "--grpc-listen", "ADDRESS", &set->grpc_listen,
+         .help = "Also serve Open Inference over gRPC"},
         {OPTION_COUNT, "--workers", "N", &set->workers, "Scoring threads (one per allowed CPU)",
          .least = 1, .most = 1024},
         {OPTION_NON_NEGATIVE, "--rescan", "SECONDS", &set->rescan, "Also poll DIR; 0 is never",

@@ -8,6 +8,7 @@
 typedef struct {
     const char *models;
     const char *listen;
+    const char *grpc_listen;
     size_t workers;
     double rescan;
     bool log_json;

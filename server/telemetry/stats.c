@@ -15,7 +15,8 @@ const double rank_bounds[RANK_BOUNDS] = {0.1, 0.2, 0.3,  0.4,  0.5,   0.6, 0.7,
 const double duration_bounds[DURATION_BOUNDS] = {25e-6,  50e-6, 100e-6, 250e-6, 500e-6, 0.001,
                                                  0.0025, 0.005, 0.01,   0.025,  0.05,   0.1,
                                                  0.25,   0.5,   1,      2.5,    10};
-const unsigned counted_statuses[STATUS_COUNT] = {200, 400, 401, 403, 404, 405, 413, 503};
+const unsigned counted_statuses[STATUS_COUNT] = {200, 400, 401, 403, 404, 405,
+                                                 413, 415, 499, 503, 504};
 const char *const refusal_names[REFUSAL_COUNT] = {"memory",      "body",    "rows",     "queue",
                                                   "connections", "streams", "stopping", "tokens"};
 

@@ -15,7 +15,7 @@ enum {
     DURATION_BOUNDS = 17,
     MAX_ROUTES = 64,
     MAX_GRPC_ROUTES = 16, /* of those */
-    STATUS_COUNT = 8,
+    STATUS_COUNT = 11,
     HISTORY_SLOTS = 120,
     SLOT_SECONDS = 15,
     RECENT_SLOTS = 20, /* what the status page judges: five minutes */

@@ -73,6 +73,10 @@ class Daemon:
     def log(self):
         return self._log_file.read_text(errors="replace")
 
+    @property
+    def grpc_address(self):
+        return re.search(r"serving gRPC on ([^\s\"]+)", self.log)[1]
+
     def stop(self):
         for connection in self._connections.values():
             connection.close()
