@@ -1,12 +1,15 @@
 /* qipfd: starts the parts, answers signals, and stops the parts in reverse. */
 #include "record/keys.h"
 #include "server/grpc/grpc.h"
-#include "server/http/http.h"
+#include "server/http/api.h"
+#include "server/http/proxy.h"
 #include "server/models/watcher.h"
 #include "server/pipeline/dispatch.h"
 #include "server/pipeline/scoring.h"
 #include "server/runtime/clock.h"
 #include "server/runtime/log.h"
+#include "server/upstream/address.h"
+#include "server/upstream/upstream.h"
 
 #include "error.h"
 
@@ -29,6 +32,8 @@ typedef struct {
     server server;
     listener listener;
     http_server http;
+    listener proxy_listener;
+    http_server proxy; /* all zero without --proxy-listen */
     watcher *watcher;
     grpc_server grpc; /* all zero without --grpc-listen */
     uv_loop_t loop;
@@ -40,9 +45,10 @@ typedef struct {
 
 static void check_drained(uv_timer_t *timer) {
     const program *self = timer->loop->data;
-    const size_t *counts = self->http.connections.counts;
-    size_t idle = counts[CONNECTION_IDLE] + counts[CONNECTION_SURPLUS];
-    size_t busy = connections_unfinished(&self->http.connections);
+    const connection_table *own = &self->http.connections;
+    const connection_table *proxied = &self->proxy.connections;
+    size_t idle = connections_idle(own) + connections_idle(proxied);
+    size_t busy = connections_unfinished(own) + connections_unfinished(proxied);
     uint64_t now = uv_now(timer->loop);
     grpc_load calls = grpc_peers_load(&self->grpc.peers);
     idle += calls.idle;
@@ -83,6 +89,9 @@ static void on_signal(uv_signal_t *handle, int number) {
         }
         self->stop_deadline = now + (uint64_t)(1000 * self->server.options.shutdown_timeout);
         http_stop_accepting(&self->http);
+        if (self->proxy.server) {
+            http_stop_accepting(&self->proxy);
+        }
         uv_timer_start(&self->drain, check_drained, 1, DRAIN_CHECK_MILLISECONDS);
     }
 }
@@ -113,19 +122,42 @@ static void start_handles(program *self) {
     }
 }
 
+static qipf_status start_proxy(program *self, qipf_error *error) {
+    server *daemon = &self->server;
+    const options *settings = &daemon->options;
+    listener *socket = &self->proxy_listener;
+    qipf_status status = listener_open("--proxy-listen", settings->proxy_listen, socket, error);
+    if (status == QIPF_OK) {
+        status = upstream_check_address(settings->upstream, socket->socket, error);
+    }
+    if (status != QIPF_OK) {
+        return status;
+    }
+    daemon->upstream = upstream_start(settings->upstream, settings->upstream_timeout, &self->loop);
+    if (!daemon->upstream) {
+        return QIPF_OUT_OF_MEMORY(error);
+    }
+    return http_start(&self->proxy, daemon, &proxy_service, socket, &self->loop, error)
+               ? QIPF_OK
+               : QIPF_IO_FAILED;
+}
+
 static qipf_status start(program *self, qipf_error *error) {
     server *daemon = &self->server;
     const options *settings = &daemon->options;
     daemon->start_time = clock_seconds();
     daemon->budget.limit = settings->max_memory;
-    qipf_status status = listener_open(settings->listen, &self->listener, error);
+    qipf_status status = listener_open("--listen", settings->listen, &self->listener, error);
     status = status == QIPF_OK ? qipf_kernel_name(&daemon->kernel, error) : status;
     if (status != QIPF_OK) {
         return status;
     }
     if ((settings->token_file && !token_load(settings->token_file, &daemon->token, error)) ||
-        !http_start(&self->http, daemon, &self->listener, &self->loop, error)) {
+        !http_start(&self->http, daemon, &api_service, &self->listener, &self->loop, error)) {
         return QIPF_IO_FAILED;
+    }
+    if (settings->upstream && (status = start_proxy(self, error)) != QIPF_OK) {
+        return status;
     }
     daemon->draws = key_mix((uint64_t)(daemon->start_time * 1e6), (uint64_t)getpid()) ^ uv_hrtime();
     if (settings->grpc_listen &&
@@ -167,6 +199,10 @@ static void stop(program *self) {
     if (self->watcher) {
         watcher_stop(self->watcher);
     }
+    if (self->proxy.server) {
+        http_stop(&self->proxy);
+    }
+    upstream_stop(daemon->upstream);
     if (daemon->pool) {
         pool_stop(daemon->pool);
     }
@@ -181,6 +217,7 @@ static void stop(program *self) {
     recorder_stop(daemon->recorder);
     results_log_stop(daemon->results_log);
     listener_close(&self->listener);
+    listener_close(&self->proxy_listener);
     streams_free(&daemon->streams);
     registry_free(daemon->registry);
     scoring_leave_thread();
@@ -192,6 +229,10 @@ static void stop(program *self) {
     uv_walk(&self->loop, close_handle, NULL);
     uv_run(&self->loop, UV_RUN_DEFAULT);
     uv_loop_close(&self->loop);
+}
+
+static const char *scheme_of(const listener *socket, const options *settings) {
+    return socket->path ? "" : settings->tls_cert ? "https://" : "http://";
 }
 
 static int serve(program *self) {
@@ -210,10 +251,14 @@ static int serve(program *self) {
         log_write(LOG_INFO, "serving gRPC on %s", self->grpc.listener.address);
     }
     if (status == QIPF_OK) {
-        const char *scheme = self->listener.path ? "" : settings->tls_cert ? "https://" : "http://";
+        const char *scheme = scheme_of(&self->listener, settings);
         log_write(LOG_INFO, "listening on %s%s with %zu worker%s and the %s kernel", scheme,
                   self->listener.address, settings->workers, settings->workers == 1 ? "" : "s",
                   self->server.kernel);
+        if (settings->upstream) {
+            log_write(LOG_INFO, "proxying %s%s to %s", scheme_of(&self->proxy_listener, settings),
+                      self->proxy_listener.address, settings->upstream);
+        }
         uv_run(&self->loop, UV_RUN_DEFAULT);
     } else {
         log_write(LOG_ERROR, "%s", error.message);
@@ -223,7 +268,7 @@ static int serve(program *self) {
 }
 
 int main(int argc, char **argv) {
-    static program self;
+    static program self = {.proxy_listener.socket = -1};
     qipf_error error;
     if (options_parse(argv + (argc > 0), &self.server.options, &error) != QIPF_OK) {
         fprintf(stderr, "qipfd: %s\nTry 'qipfd --help'.\n", error.message);

@@ -29,10 +29,12 @@ server_sources = files(
   'grpc/reply.c',
   'grpc/session.c',
   'grpc/streams.c',
+  'http/api.c',
   'http/connections.c',
   'http/http.c',
   'http/intake.c',
   'http/listener.c',
+  'http/proxy.c',
   'http/router.c',
   'http/sockets.c',
   'models/measurer.c',
@@ -46,6 +48,8 @@ server_sources = files(
   'pipeline/stages.c',
   'proxy/dialects.c',
   'proxy/openai.c',
+  'proxy/forwarding.c',
+  'proxy/queue.c',
   'proxy/relay.c',
   'review/export.c',
   'review/groups.c',
@@ -70,6 +74,10 @@ server_sources = files(
   'telemetry/recorder.c',
   'telemetry/results_log.c',
   'telemetry/stats.c',
+  'upstream/address.c',
+  'upstream/headers.c',
+  'upstream/sockets.c',
+  'upstream/upstream.c',
 )
 microhttpd_dep = dependency('libmicrohttpd', version: '>=0.9.71')
 server_libraries = [
@@ -79,6 +87,7 @@ server_libraries = [
   microhttpd_dep,
   dependency('gnutls'),
   dependency('libnghttp2', version: '>=1.43'),
+  dependency('libcurl', version: '>=7.80'),
   dependency('libuv', version: '>=1.40'),
   dependency('threads'),
 ]

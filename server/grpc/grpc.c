@@ -45,7 +45,8 @@ static void on_retry(uv_timer_t *handle) {
 qipf_status grpc_start(grpc_server *grpc, server *daemon, uv_loop_t *loop, qipf_error *error) {
     const options *settings = &daemon->options;
     grpc_peers_start(&grpc->peers, daemon, loop);
-    qipf_status status = listener_open(settings->grpc_listen, &grpc->listener, error);
+    qipf_status status =
+        listener_open("--grpc-listen", settings->grpc_listen, &grpc->listener, error);
     if (status != QIPF_OK) {
         return status;
     }

@@ -88,6 +88,9 @@ static void cut(connection *client) {
         end_lingering(client);
         return;
     }
+    if (client->state == CONNECTION_PROXYING) {
+        socket_resume(&client->socket);
+    }
     shutdown(client->socket.descriptor, SHUT_RDWR);
     leave_list(client);
     join_list(client, CONNECTION_CUT);
@@ -152,6 +155,8 @@ static capacity capacity_now(const options *limits) {
     size_t kept = RESERVED_DESCRIPTORS + ACCEPT_BURST;
     size_t usable =
         descriptors.rlim_cur > 2 * kept ? descriptors.rlim_cur - kept : descriptors.rlim_cur / 2;
+    /* The two listeners have a share each, and two more are for connections to the upstream. */
+    usable /= limits->upstream ? 4 : 1;
     size_t surplus = usable / 4 < MAX_SURPLUS ? usable / 4 : MAX_SURPLUS;
     size_t regular = usable - surplus;
     return (capacity){regular < limits->max_connections ? regular : limits->max_connections,
@@ -193,7 +198,10 @@ static void evict(connection *client) {
 /* False if the newcomer is past the limit. Even then the listener stays open, for probes. */
 static bool make_room(connection_table *table) {
     capacity room = capacity_now(&table->server->options);
-    size_t open = table->server->connections - table->counts[CONNECTION_CUT];
+    size_t open = 0;
+    for (connection_state state = 0; state < CONNECTION_CUT; state++) {
+        open += table->counts[state];
+    }
     size_t leaving = table->counts[CONNECTION_SURPLUS] + table->counts[CONNECTION_LINGERING];
     bool admitted = open - leaving < room.regular;
     connection *stale = longest_waiting(table, CONNECTION_IDLE, CONNECTION_SENDING);
@@ -220,8 +228,8 @@ bool connections_start(connection_table *table, server *daemon, uv_loop_t *loop)
 }
 
 void connections_cut_all(connection_table *table) {
-    for (connection_state state = 0; state < CONNECTION_WORKING; state++) {
-        while (!TAILQ_EMPTY(&table->lists[state])) {
+    for (connection_state state = 0; state < CONNECTION_CUT; state++) {
+        while (state != CONNECTION_WORKING && !TAILQ_EMPTY(&table->lists[state])) {
             cut(TAILQ_FIRST(&table->lists[state]));
         }
     }
@@ -234,17 +242,23 @@ void connections_cut_all(connection_table *table) {
 
 void connections_take_news(connection_table *table) {
     for (watched_socket *socket = NULL; (socket = sockets_next(&table->sockets));) {
-        const connection *client = (connection *)((char *)socket - offsetof(connection, socket));
+        connection *client = (connection *)((char *)socket - offsetof(connection, socket));
         if (client->state < CONNECTION_WORKING) {
             plan_sweep(client);
+        } else if (client->state == CONNECTION_PROXYING) {
+            cut(client);
         }
     }
 }
 
+size_t connections_idle(const connection_table *table) {
+    return table->counts[CONNECTION_IDLE] + table->counts[CONNECTION_SURPLUS];
+}
+
 size_t connections_unfinished(const connection_table *table) {
     const size_t *counts = table->counts;
-    size_t count =
-        counts[CONNECTION_RECEIVING] + counts[CONNECTION_WORKING] + counts[CONNECTION_SENDING];
+    size_t count = counts[CONNECTION_RECEIVING] + counts[CONNECTION_WORKING] +
+                   counts[CONNECTION_PROXYING] + counts[CONNECTION_SENDING];
     const connection *client = NULL;
     TAILQ_FOREACH(client, &table->lists[CONNECTION_IDLE], link) {
         count += socket_has_begun_request(&client->socket);
@@ -273,13 +287,14 @@ void connection_enter(connection *client, connection_state state) {
     }
     leave_list(client);
     join_list(client, state);
-    if (state != CONNECTION_WORKING) {
+    if (state < CONNECTION_WORKING) {
         plan_sweep(client);
     }
 }
 
 void connection_close(connection *client) {
     sockets_remove(&client->table->sockets, &client->socket);
+    free(client->target);
     if (!client->body_unread || client->state == CONNECTION_CUT || !linger(client)) {
         forget(client);
         free(client);

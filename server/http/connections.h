@@ -14,7 +14,9 @@ typedef enum {
     CONNECTION_LINGERING, /* was refused, and what it still sends is thrown away */
     CONNECTION_SURPLUS,   /* came past the limit, and gets one answer */
     CONNECTION_WORKING,
-    CONNECTION_CUT, /* libmicrohttpd has yet to notice */
+    CONNECTION_PROXYING, /* is suspended until the upstream moves, and is cut if its client leaves
+                          */
+    CONNECTION_CUT,      /* libmicrohttpd has yet to notice */
     CONNECTION_STATES
 } connection_state;
 
@@ -24,6 +26,9 @@ typedef struct connection {
     job call; /* first, so that a job is its connection */
     proto_buffer upload;
     size_t received;
+
+    char *target;                  /* for the proxy: the path and the query, as they were sent */
+    struct forwarding *forwarding; /* for the proxy, in place of the job */
 
     connection_table *table;
     watched_socket socket;
@@ -51,6 +56,7 @@ size_t connections_ceiling(const options *limits);
 void connections_cut_all(connection_table *table);
 /* Call when `sockets.epoll` is readable, and then MHD_run. */
 void connections_take_news(connection_table *table);
+size_t connections_idle(const connection_table *table);
 /* Requests that have begun to arrive and are not fully answered. */
 size_t connections_unfinished(const connection_table *table);
 

@@ -1,13 +1,8 @@
 #include "http.h"
 
-#include "intake.h"
-#include "server/pipeline/dispatch.h"
-#include "server/pipeline/stages.h"
 #include "server/runtime/log.h"
 
 #include "error.h"
-#include "proto/base/compression.h"
-#include "proto/native/native.h"
 
 #include <errno.h>
 #include <microhttpd.h>
@@ -17,99 +12,6 @@
 
 /* The scoring that the loop may do itself between two looks at its sockets. */
 static const double turn_nanoseconds = 60e3;
-/* A longer reply goes out in pieces, since one write of megabytes would hold up the loop. */
-enum { PIECE_BYTES = 64 * 1024 };
-enum { NEVER_SECONDS = 24 * 60 * 60 };
-
-/* ---- The transport ---- */
-
-static void on_resumed(uv_check_t *handle);
-
-static bool inflate_body(job *call) {
-    return proto_inflate(&call->arena, intake_header(call, MHD_HTTP_HEADER_CONTENT_ENCODING),
-                         &call->body, &call->body_size, call->server->options.max_body);
-}
-
-static void compress_reply(job *call) {
-    const char *coding = proto_compress(&call->reply, intake_wanted_coding(call));
-    job_add_header(call, MHD_HTTP_HEADER_VARY, MHD_HTTP_HEADER_ACCEPT_ENCODING);
-    if (coding) {
-        job_add_header(call, MHD_HTTP_HEADER_CONTENT_ENCODING, coding);
-    }
-}
-
-static void write_fault(job *call) {
-    unsigned status = call->fault.status;
-    call->content_type = NULL;
-    proto_native_write_error(&call->reply, call->fault.message);
-    if (status != PROTO_WRONG_METHOD) {
-        call->reply_header_count = 0;
-    }
-    if (status == PROTO_UNAVAILABLE) {
-        job_add_header(call, MHD_HTTP_HEADER_RETRY_AFTER, "1");
-    } else if (status == PROTO_UNAUTHORISED) {
-        job_add_header(call, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
-    }
-}
-
-/* libmicrohttpd reads from a resumed connection before it asks for the reply, and if the client has
- * half-closed, it drops the connection there. But it asks first of those that have a timeout of
- * their own. So a connection has one, too long to run out, from its suspension to its reply. */
-static void ask_before_reading(connection *client, bool wanted) {
-    MHD_set_connection_option(client->socket.handle, MHD_CONNECTION_OPTION_TIMEOUT,
-                              wanted ? (unsigned)NEVER_SECONDS : 0U);
-}
-
-/* A check handle runs before the loop next sleeps, so one turn sends all the replies. */
-static void resume(job *call) {
-    connection *client = (connection *)call;
-    MHD_resume_connection(client->socket.handle);
-    uv_check_start(&((http_server *)client->table)->resumed, on_resumed);
-}
-
-static const transport http_transport = {intake_header, inflate_body, compress_reply, write_fault,
-                                         resume};
-
-/* ---- Replies ---- */
-
-/* libmicrohttpd asks for each piece once, since the response serves one connection. */
-static ssize_t read_piece(void *context, uint64_t offset, char *out, size_t room) {
-    const proto_buffer *reply = context;
-    size_t size = reply->size - offset < room ? reply->size - offset : room;
-    memcpy(out, reply->data + offset, size);
-    proto_discard(reply->data + offset, size);
-    return (ssize_t)size;
-}
-
-static enum MHD_Result send_reply(connection *client) {
-    job *call = &client->call;
-    proto_buffer *reply = &call->reply;
-    unsigned status = job_count_reply(call);
-    ask_before_reading(client, false);
-    socket_end_request(&client->socket);
-    connection_enter(client, CONNECTION_SENDING);
-    struct MHD_Response *response =
-        reply->size > 4 * PIECE_BYTES
-            ? MHD_create_response_from_callback(reply->size, PIECE_BYTES, read_piece, reply, NULL)
-            : MHD_create_response_from_buffer(reply->size, reply->data, MHD_RESPMEM_PERSISTENT);
-    if (!response) {
-        return MHD_NO;
-    }
-    if (reply->size > 0) {
-        MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
-                                call->content_type ? call->content_type : "application/json");
-    }
-    for (size_t i = 0; i < call->reply_header_count; i++) {
-        MHD_add_response_header(response, call->reply_headers[i].name,
-                                call->reply_headers[i].value);
-    }
-    if (client->surplus || call->server->stopping) {
-        MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
-    }
-    enum MHD_Result queued = MHD_queue_response(client->socket.handle, status, response);
-    MHD_destroy_response(response);
-    return queued;
-}
 
 /* ---- libmicrohttpd's callbacks ---- */
 
@@ -118,67 +20,49 @@ static connection *client_of(struct MHD_Connection *socket) {
 }
 
 static void *on_first_line(void *context, const char *target, struct MHD_Connection *socket) {
-    (void)context, (void)target;
+    const http_server *http = context;
     connection *client = client_of(socket);
     if (client) {
         client->socket.line_arrived = true;
+        if (http->service->needs_target) {
+            free(client->target);
+            client->target = strdup(target);
+        }
     }
     return NULL;
 }
 
-static enum MHD_Result on_headers(http_server *http, struct MHD_Connection *socket,
-                                  const char *method, const char *path, void **state) {
-    connection *client = client_of(socket);
-    if (!client || client->state == CONNECTION_CUT) {
-        return MHD_NO;
+static bool pass_to_service(const http_service *service, connection *client, const char *path,
+                            const char *method, const char *bytes, size_t *size, void **state) {
+    if (!*state) {
+        *state = client;
+        connection_enter(client, CONNECTION_RECEIVING);
+        return service->on_headers(client, method, path);
     }
-    *state = client;
-    job_init(&client->call, http->server, &http_transport);
-    connection_enter(client, CONNECTION_RECEIVING);
-    /* A reply from here closes the connection, so even a GET waits for the next call. */
-    if (intake_headers(client, method, path)) {
-        return MHD_YES;
-    }
-    client->body_unread = true;
-    job *refused = &client->call;
-    stages_complete(&refused, 1);
-    return send_reply(client);
+    return *size > 0 ? service->on_piece(client, bytes, size) : service->on_whole(client);
 }
 
 static enum MHD_Result on_request(void *context, struct MHD_Connection *socket, const char *path,
                                   const char *method, const char *version, const char *bytes,
                                   size_t *size, void **state) {
-    (void)version;
-    http_server *http = context;
-    connection *client = *state;
-    if (!client) {
-        return on_headers(http, socket, method, path, state);
-    }
-    if (client->state == CONNECTION_CUT) {
+    const http_server *http = context;
+    connection *client = client_of(socket);
+    if (!client || client->state == CONNECTION_CUT) {
         return MHD_NO;
     }
-    if (*size > 0) {
-        bool go_on = intake_piece(client, bytes, *size);
-        *size = 0;
-        return go_on ? MHD_YES : MHD_NO;
-    }
-    if (client->state == CONNECTION_WORKING ||
-        dispatch_job(&client->call, &http->spare_nanoseconds)) {
-        return send_reply(client);
-    }
-    connection_enter(client, CONNECTION_WORKING);
-    ask_before_reading(client, true);
-    MHD_suspend_connection(socket);
-    return MHD_YES;
+    client->socket.has_no_chunks = strcmp(version, MHD_HTTP_VERSION_1_0) == 0;
+    bool go_on = pass_to_service(http->service, client, path, method, bytes, size, state);
+    return go_on ? MHD_YES : MHD_NO;
 }
 
 static void on_completed(void *context, struct MHD_Connection *socket, void **state,
                          enum MHD_RequestTerminationCode code) {
-    (void)context, (void)socket, (void)code;
+    (void)socket, (void)code;
+    const http_server *http = context;
     connection *client = *state;
     *state = NULL;
     if (client) {
-        job_free(&client->call);
+        http->service->on_completed(client);
         connection_enter(client, CONNECTION_IDLE);
     }
 }
@@ -256,6 +140,12 @@ static void on_resumed(uv_check_t *handle) {
     take_turn(handle->data);
 }
 
+/* A check handle runs once the loop has seen all that is ready, so one turn sends all the replies.
+ * Resuming has made the epoll set readable, so the loop does not sleep first. */
+void http_run_soon(http_server *http) {
+    uv_check_start(&http->resumed, on_resumed);
+}
+
 /* ---- Starting and stopping ---- */
 
 static struct MHD_Daemon *start_daemon(http_server *http) {
@@ -272,17 +162,17 @@ static struct MHD_Daemon *start_daemon(http_server *http) {
         MHD_OPTION_LISTEN_SOCKET, http->listener->socket,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)connections_ceiling(&http->server->options),
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, http,
-        MHD_OPTION_URI_LOG_CALLBACK, on_first_line, NULL,
-        MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,
+        MHD_OPTION_URI_LOG_CALLBACK, on_first_line, http,
+        MHD_OPTION_NOTIFY_COMPLETED, on_completed, http,
         MHD_OPTION_UNESCAPE_CALLBACK, keep_escapes, NULL,
         MHD_OPTION_ARRAY, http->tls_cert ? tls : &tls[3],
         MHD_OPTION_END);
     /* clang-format on */
 }
 
-bool http_start(http_server *http, server *daemon, listener *socket, uv_loop_t *loop,
-                qipf_error *error) {
-    *http = (http_server){.server = daemon, .listener = socket};
+bool http_start(http_server *http, server *daemon, const http_service *service, listener *socket,
+                uv_loop_t *loop, qipf_error *error) {
+    *http = (http_server){.server = daemon, .service = service, .listener = socket};
     if (!connections_start(&http->connections, daemon, loop)) {
         qipf_explain(error, "cannot start the event loop: %s", strerror(errno));
         return false;

@@ -62,12 +62,12 @@ static bool reserve_body(connection *client, size_t size) {
 }
 
 /* libmicrohttpd lets these through, though a proxy in front may frame them differently. */
-static bool check_framing(job *call, const char *coding, const char *length) {
+bool intake_check_framing(proto_fault *fault, const char *coding, const char *length) {
     if (coding && strcasecmp(coding, "chunked") != 0) {
-        return PROTO_BAD(&call->fault, "Transfer-Encoding: expected chunked, got '%.50s'", coding);
+        return PROTO_BAD(fault, "Transfer-Encoding: expected chunked, got '%.50s'", coding);
     }
     return !coding || !length ||
-           PROTO_BAD(&call->fault, "expected Content-Length or Transfer-Encoding, got both");
+           PROTO_BAD(fault, "expected Content-Length or Transfer-Encoding, got both");
 }
 
 static bool check_access(connection *client) {
@@ -79,8 +79,7 @@ static bool check_access(connection *client) {
     if (client->surplus) {
         call->fault.status = 0;
         return JOB_REFUSE(call, REFUSED_CONNECTIONS, PROTO_UNAVAILABLE,
-                          "too many connections (--max-connections, or the limit on open "
-                          "files); try again shortly");
+                          INTAKE_TOO_MANY_CONNECTIONS);
     }
     if (!daemon->options.token_file || call->route->flags & ROUTE_OPEN) {
         return true;
@@ -127,7 +126,7 @@ bool intake_headers(connection *client, const char *method, const char *path) {
     }
     job_choose_model(call, call->name);
     if (check_access(client) && !call->fault.status && check_origin(call) &&
-        check_framing(call, coding, length) && within_body_limit(call, size, "") &&
+        intake_check_framing(&call->fault, coding, length) && within_body_limit(call, size, "") &&
         reserve_body(client, size)) {
         return true;
     }

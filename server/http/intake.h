@@ -4,10 +4,16 @@
 
 #include "connections.h"
 
+#define INTAKE_TOO_MANY_CONNECTIONS                                                                \
+    "too many connections (--max-connections, or the limit on open files); try again shortly"
+
 /* NULL if the request has no such header. */
 const char *intake_header(const job *call, const char *name);
 /* Accept-Encoding, or NULL if the caller did not choose it. */
 const char *intake_wanted_coding(const job *call);
+
+/* Takes the values of Transfer-Encoding and Content-Length, or NULL. */
+bool intake_check_framing(proto_fault *fault, const char *coding, const char *length);
 
 /* For the headers. False if the request is refused and its body is not worth waiting for. */
 bool intake_headers(connection *client, const char *method, const char *path);

@@ -41,11 +41,12 @@ static void remove_if_stale(const struct sockaddr_un *address) {
     close(probe);
 }
 
-static qipf_status open_unix(const char *path, listener *opened, qipf_error *error) {
+static qipf_status open_unix(const char *flag, const char *path, listener *opened,
+                             qipf_error *error) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     size_t length = strlen(path);
     if (length == 0 || length >= sizeof address.sun_path) {
-        return QIPF_FAIL(error, QIPF_BAD_USAGE, "--listen: expected a path of 1 to %zu bytes",
+        return QIPF_FAIL(error, QIPF_BAD_USAGE, "%s: expected a path of 1 to %zu bytes", flag,
                          sizeof address.sun_path - 1);
     }
     memcpy(address.sun_path, path, length);
@@ -56,12 +57,13 @@ static qipf_status open_unix(const char *path, listener *opened, qipf_error *err
     return QIPF_OK;
 }
 
-static qipf_status open_tcp(const char *address, listener *opened, qipf_error *error) {
+static qipf_status open_tcp(const char *flag, const char *address, listener *opened,
+                            qipf_error *error) {
     const char *colon = strrchr(address, ':');
     const char *port = colon ? colon + 1 : "";
     if (!*port || port[strspn(port, "0123456789")] || strtoul(port, NULL, 10) > UINT16_MAX) {
-        return QIPF_FAIL(error, QIPF_BAD_USAGE,
-                         "--listen: expected HOST:PORT or unix:PATH, got '%s'", address);
+        return QIPF_FAIL(error, QIPF_BAD_USAGE, "%s: expected HOST:PORT or unix:PATH, got '%s'",
+                         flag, address);
     }
     int host_length = (int)(colon - address);
     int brackets = address[0] == '[' && colon[-1] == ']';
@@ -87,11 +89,12 @@ static qipf_status open_tcp(const char *address, listener *opened, qipf_error *e
     return QIPF_OK;
 }
 
-qipf_status listener_open(const char *address, listener *opened, qipf_error *error) {
+qipf_status listener_open(const char *flag, const char *address, listener *opened,
+                          qipf_error *error) {
     *opened = (listener){.socket = -1};
     qipf_status status = strncmp(address, unix_prefix, strlen(unix_prefix)) == 0
-                             ? open_unix(address + strlen(unix_prefix), opened, error)
-                             : open_tcp(address, opened, error);
+                             ? open_unix(flag, address + strlen(unix_prefix), opened, error)
+                             : open_tcp(flag, address, opened, error);
     if (status == QIPF_OK && opened->socket < 0) {
         return QIPF_FAIL(error, QIPF_IO_FAILED, "cannot listen on %s: %s", address,
                          strerror(errno));

@@ -12,8 +12,9 @@ typedef struct {
     char address[ADDRESS_SIZE]; /* as given, but with the port that 0 stood for */
 } listener;
 
-/* HOST:PORT, [IPV6]:PORT, :PORT for every IPv4 address, or unix:PATH. */
-qipf_status listener_open(const char *address, listener *opened, qipf_error *error);
+/* HOST:PORT, [IPV6]:PORT, :PORT for every IPv4 address, or unix:PATH. `flag` is for errors. */
+qipf_status listener_open(const char *flag, const char *address, listener *opened,
+                          qipf_error *error);
 void listener_close(listener *opened);
 
 #endif

@@ -6,6 +6,8 @@
 #include <netinet/in.h>
 #include <sys/epoll.h>
 
+enum { NEVER_SECONDS = 24 * 60 * 60 };
+
 static gnutls_session_t tls_session(const watched_socket *client) {
     const union MHD_ConnectionInfo *info =
         MHD_get_connection_info(client->handle, MHD_CONNECTION_INFO_GNUTLS_SESSION);
@@ -107,12 +109,37 @@ watched_socket *sockets_next(socket_watch *watch) {
 
 /* ---- Requests ---- */
 
+/* libmicrohttpd reads from a resumed connection before it asks for the reply, and if the client has
+ * half-closed, it drops the connection there. But it asks first of those that have a timeout of
+ * their own. So a connection has one, too long to run out, from its suspension to its reply. */
+void socket_ask_before_reading(const watched_socket *client, bool wanted) {
+    MHD_set_connection_option(client->handle, MHD_CONNECTION_OPTION_TIMEOUT,
+                              wanted ? (unsigned)NEVER_SECONDS : 0U);
+}
+
+void socket_suspend(const watched_socket *client) {
+    MHD_suspend_connection(client->handle);
+}
+
+void socket_resume(const watched_socket *client) {
+    MHD_resume_connection(client->handle);
+}
+
 /* libmicrohttpd stops reading after a short read, so it misses an end of input that came together
  * with the last bytes. Shutting down a side that has already ended changes nothing, and keeps the
  * unread bytes, but epoll reports the socket afresh. */
 void socket_point_out_end(const watched_socket *client) {
     if (client->input_ended) {
         shutdown(client->descriptor, SHUT_RD);
+    }
+}
+
+/* Without chunks, a close is how a whole reply ends. Connecting to nothing sends a reset instead.
+ */
+void socket_show_break(const watched_socket *client) {
+    if (client->has_no_chunks) {
+        struct sockaddr nothing = {.sa_family = AF_UNSPEC};
+        (void)connect(client->descriptor, &nothing, sizeof nothing);
     }
 }
 

@@ -15,6 +15,7 @@ typedef struct watched_socket {
     int descriptor;
     enum { HANDSHAKE_NONE, HANDSHAKE_RUNNING, HANDSHAKE_PARKED } handshake;
     bool input_ended;     /* the client has closed, or has half-closed and awaits its replies */
+    bool has_no_chunks;   /* it speaks HTTP/1.0 */
     bool line_arrived;    /* the first line of a request has come, and it is not answered yet */
     uint64_t bytes_known; /* how many had come when the last request or the handshake ended */
     LIST_ENTRY(watched_socket) link; /* while its handshake is running */
@@ -36,6 +37,12 @@ void sockets_unpark(socket_watch *watch, watched_socket *client);
 /* A socket that was unparked or whose input has ended, or NULL. Call MHD_run after the last. */
 watched_socket *sockets_next(socket_watch *watch);
 
+/* Set it before suspending a whole request, and clear it before queuing the reply. */
+void socket_ask_before_reading(const watched_socket *client, bool wanted);
+void socket_suspend(const watched_socket *client);
+void socket_resume(const watched_socket *client);
+/* Call before closing in the middle of a reply, so that the reply cannot look whole. */
+void socket_show_break(const watched_socket *client);
 /* Makes libmicrohttpd read again, if the client's input has ended. No request is lost by it. */
 void socket_point_out_end(const watched_socket *client);
 /* What arrives after this belongs to the next request. */

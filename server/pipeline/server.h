@@ -32,6 +32,7 @@ typedef struct server {
     atomic_bool stopping;
 
     /* For the loop alone. */
+    struct upstream *upstream; /* NULL without --upstream */
     bearer_token token;
     stream_table streams;
     request_stats unmatched; /* requests that name no known model */

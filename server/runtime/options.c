@@ -50,6 +50,8 @@ static qipf_status complete(options *parsed, qipf_error *error) {
         problem = "--models DIR is required";
     } else if (!parsed->tls_cert != !parsed->tls_key) {
         problem = "--tls-cert and --tls-key go together";
+    } else if (!parsed->proxy_listen != !parsed->upstream) {
+        problem = "--proxy-listen and --upstream go together";
     } else if (parsed->record_models && !parsed->record) {
         problem = "--record-models needs --record DIR";
     } else if (parsed->review_url) {
@@ -93,6 +95,12 @@ qipf_status options_parse(char **arguments, options *set, qipf_error *error) {
          .fallback = "127.0.0.1:8470"},
         {OPTION_LAST_TEXT, "--grpc-listen", "ADDRESS", &set->grpc_listen,
          .help = "Also serve Open Inference over gRPC"},
+        {OPTION_LAST_TEXT, "--proxy-listen", "ADDRESS", &set->proxy_listen,
+         .help = "Pass requests on from here, and score the replies"},
+        {OPTION_LAST_TEXT, "--upstream", "URL", &set->upstream,
+         .help = "The server that they go to"},
+        {OPTION_NON_NEGATIVE, "--upstream-timeout", "SECONDS", &set->upstream_timeout,
+         "How long it may be silent", .fallback = "300", .least = 0.01, .most = A_YEAR},
         {OPTION_COUNT, "--workers", "N", &set->workers, "Scoring threads (one per allowed CPU)",
          .least = 1, .most = 1024},
         {OPTION_NON_NEGATIVE, "--rescan", "SECONDS", &set->rescan, "Also poll DIR; 0 is never",

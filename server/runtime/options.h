@@ -13,6 +13,10 @@ typedef struct {
     double rescan;
     bool log_json;
 
+    const char *proxy_listen;
+    const char *upstream;
+    double upstream_timeout;
+
     const char *token_file;
     const char *tls_cert;
     const char *tls_key;

@@ -1,0 +1,137 @@
+#include "sockets.h"
+
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct upstream_socket {
+    uv_poll_t poll;
+    upstream_sockets *sockets;
+    int descriptor;
+    int watched; /* UV_READABLE and UV_WRITABLE */
+    bool wanted;
+    bool is_connection; /* and not the resolver's, which libcurl closes without a word */
+};
+
+static upstream_socket *find(const upstream_sockets *sockets, int descriptor) {
+    return (size_t)descriptor < sockets->capacity ? sockets->by_descriptor[descriptor] : NULL;
+}
+
+static bool make_place(upstream_sockets *sockets, size_t place) {
+    if (place < sockets->capacity) {
+        return true;
+    }
+    size_t capacity = 2 * place + 1;
+    upstream_socket **grown = realloc(sockets->by_descriptor, capacity * sizeof(void *));
+    if (!grown) {
+        return false;
+    }
+    memset(grown + sockets->capacity, 0, (capacity - sockets->capacity) * sizeof(void *));
+    sockets->by_descriptor = grown;
+    sockets->capacity = capacity;
+    return true;
+}
+
+static upstream_socket *add(upstream_sockets *sockets, int descriptor, bool is_connection) {
+    upstream_socket *added = malloc(sizeof *added);
+    if (!added || !make_place(sockets, (size_t)descriptor)) {
+        free(added);
+        return NULL;
+    }
+    *added = (upstream_socket){
+        .sockets = sockets, .descriptor = descriptor, .is_connection = is_connection};
+    if (uv_poll_init_socket(sockets->loop, &added->poll, descriptor) != 0) {
+        free(added);
+        return NULL;
+    }
+    added->poll.data = added;
+    return sockets->by_descriptor[descriptor] = added;
+}
+
+static void free_socket(uv_handle_t *handle) {
+    free(handle->data);
+}
+
+static void forget(upstream_socket *gone) {
+    if (gone) {
+        gone->sockets->by_descriptor[gone->descriptor] = NULL;
+        uv_close((uv_handle_t *)&gone->poll, free_socket);
+    }
+}
+
+static void on_events(uv_poll_t *handle, int status, int events) {
+    upstream_socket *ready = handle->data;
+    /* libuv stops the watch itself after an error. */
+    if (!ready->wanted || status < 0) {
+        uv_poll_stop(handle);
+        ready->watched = 0;
+    }
+    if (ready->wanted) {
+        /* A reply may lie before the reset, so libcurl finds the error by reading on. */
+        events = status < 0 ? UV_READABLE | UV_WRITABLE : events;
+        int for_curl = (events & UV_READABLE ? CURL_CSELECT_IN : 0) |
+                       (events & UV_WRITABLE ? CURL_CSELECT_OUT : 0);
+        if (status < 0) {
+            ready->watched = UV_READABLE;
+            uv_poll_start(handle, UV_READABLE, on_events);
+        }
+        ready->sockets->on_ready(ready->sockets->owner, ready->descriptor, for_curl);
+    }
+}
+
+/* A socket that cannot be watched is left to time out: an error here would end every transfer. */
+static int on_interest(CURL *easy, curl_socket_t descriptor, int what, void *context, void *own) {
+    (void)easy, (void)own;
+    upstream_socket *known = find(context, descriptor);
+    if (what == CURL_POLL_REMOVE) {
+        if (known && known->is_connection) {
+            known->wanted = false;
+        } else {
+            forget(known);
+        }
+    } else if (known || (known = add(context, descriptor, false))) {
+        int events =
+            (what & CURL_POLL_IN ? UV_READABLE : 0) | (what & CURL_POLL_OUT ? UV_WRITABLE : 0);
+        known->wanted = true;
+        if (events != known->watched) {
+            known->watched = events;
+            uv_poll_start(&known->poll, events, on_events);
+        }
+    }
+    return 0;
+}
+
+static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *to) {
+    (void)purpose;
+    int descriptor = socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol);
+    if (descriptor >= 0 && !add(context, descriptor, true)) {
+        close(descriptor);
+        return CURL_SOCKET_BAD;
+    }
+    return descriptor;
+}
+
+static int close_socket(void *context, curl_socket_t descriptor) {
+    forget(find(context, descriptor));
+    return close(descriptor);
+}
+
+void upstream_sockets_serve_multi(upstream_sockets *sockets, CURLM *multi) {
+    curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, on_interest);
+    curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, sockets);
+}
+
+void upstream_sockets_serve_easy(upstream_sockets *sockets, CURL *easy) {
+    curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+    curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, sockets);
+    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETFUNCTION, close_socket);
+    curl_easy_setopt(easy, CURLOPT_CLOSESOCKETDATA, sockets);
+}
+
+void upstream_sockets_free(upstream_sockets *sockets) {
+    for (size_t i = 0; i < sockets->capacity; i++) {
+        forget(sockets->by_descriptor[i]);
+    }
+    free(sockets->by_descriptor);
+}
