@@ -71,6 +71,7 @@ server_sources = files(
   'runtime/secret.c',
   'runtime/spool.c',
   'telemetry/labeller.c',
+  'telemetry/proxy_counts.c',
   'telemetry/recorder.c',
   'telemetry/results_log.c',
   'telemetry/stats.c',

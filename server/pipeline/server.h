@@ -9,6 +9,7 @@
 #include "server/runtime/pool.h"
 #include "server/runtime/secret.h"
 #include "server/telemetry/labeller.h"
+#include "server/telemetry/proxy_counts.h"
 #include "server/telemetry/recorder.h"
 #include "server/telemetry/results_log.h"
 
@@ -37,6 +38,7 @@ typedef struct server {
     stream_table streams;
     request_stats unmatched; /* requests that name no known model */
     uint64_t refusals[REFUSAL_COUNT];
+    proxy_counts proxy;
     size_t connections;
 } server;
 

@@ -1,5 +1,6 @@
 /* What becomes of one proxied request and its reply. Whoever moves the bytes calls all of this, on
- * the loop, in the order of this file. Nothing here refuses anything. */
+ * the loop, in the order of this file. Nothing here refuses anything. The mover itself counts how
+ * each request ended, claimed or not, in `daemon->proxy.requests`. */
 #ifndef SERVER_PROXY_RELAY_H
 #define SERVER_PROXY_RELAY_H
 

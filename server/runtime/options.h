@@ -34,6 +34,7 @@ typedef struct {
     double timeout;
     double idle_timeout;
     double stream_timeout;
+    double proxy_deadline;
     double shutdown_timeout;
 
     const char *record;
