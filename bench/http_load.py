@@ -33,6 +33,7 @@ class Figures:
 class Server:
     pid: int
     url: str
+    log: str  # up to when it was ready
 
     def score_url(self, model: str) -> str:
         return f"{self.url}/v1/models/{model}/score"
@@ -84,7 +85,7 @@ def serving(*command: object, cores: list[int] | None = None) -> Iterator[Server
                 if process.poll() is not None:
                     raise RuntimeError(Path(log.name).read_text())
                 time.sleep(0.02)
-            yield Server(process.pid, found[1])
+            yield Server(process.pid, found[1], found.string)
         finally:
             process.terminate()
             process.wait()

@@ -16,7 +16,7 @@ void proto_grpc_pack(proto_buffer *out, const ProtobufCMessage *message);
  * NUL. */
 char *proto_grpc_read_text(proto_arena *arena, const char *field, ProtobufCBinaryData bytes);
 /* Text for a reply, or NULL for NULL. A client refuses a whole message for one byte that is not
- * UTF-8, as in a file's name, so such bytes become '?'. */
+ * UTF-8, as where a message was cut short, so such bytes become '?'. */
 char *proto_grpc_reply_text(proto_buffer *out, const char *text);
 
 #endif

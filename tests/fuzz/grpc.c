@@ -4,6 +4,8 @@
 #include "proto/grpc/grpc.h"
 #include "proto/grpc/inference.pb-c.h"
 
+#include <jansson.h>
+
 /* Each output must have as many bytes as its shape says, or clients cannot read it. */
 static void require_sound_reply(const proto_buffer *reply) {
     Oip__InferReply *read = oip__infer_reply__unpack(NULL, reply->size, (uint8_t *)reply->data);
@@ -41,7 +43,22 @@ static bool infer(fuzz_request *fuzzed) {
     return true;
 }
 
+/* Why a model failed to load may quote its file, and must still reach clients as UTF-8. */
+static void require_sound_reason(const fuzz_request *fuzzed) {
+    proto_arena arena = {0};
+    proto_buffer reply = {.arena = &arena};
+    const char *reason = proto_copy_text(&arena, fuzzed->body, fuzzed->size);
+    proto_grpc_write_index_entry(&reply, &(proto_oip_index_entry){"a", NULL, "READY", reason});
+    Oip__Index *read = oip__index__unpack(NULL, reply.size, (uint8_t *)reply.data);
+    json_t *text = read ? json_string(read->models[0]->reason) : NULL;
+    fuzz_require(text && json_string_length(text) == strlen(reason));
+    json_decref(text);
+    oip__index__free_unpacked(read, NULL);
+    proto_arena_clear(&arena, NULL);
+}
+
 static bool other_methods(fuzz_request *fuzzed) {
+    require_sound_reason(fuzzed);
     proto_arena *arena = &fuzzed->arena;
     proto_grpc_model model;
     const char *name = NULL;
