@@ -21,6 +21,7 @@ proto_sources = files(
   'native/encode.c',
   'native/unread.c',
   'oip/description.c',
+  'oip/amend.c',
   'oip/extras.c',
     'oip/ids.c',
     'oip/reply.c',

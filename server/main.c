@@ -52,7 +52,7 @@ static void check_drained(uv_timer_t *timer) {
     uint64_t now = uv_now(timer->loop);
     grpc_load calls = grpc_peers_load(&self->grpc.peers);
     idle += calls.idle;
-    busy += calls.unfinished;
+    busy += calls.unfinished + self->server.proxy.with_workers;
     bool grace_over = idle == 0 || now >= self->stop_asked_at + GRACE_MILLISECONDS;
     if (busy == 0 ? grace_over : now >= self->stop_deadline) {
         if (busy > 0) {
@@ -193,7 +193,7 @@ static void stop(program *self) {
     server *daemon = &self->server;
     /* A worker cannot be interrupted, nor libmicrohttpd stopped under it. */
     if (self->http.connections.counts[CONNECTION_WORKING] > 0 ||
-        grpc_peers_load(&self->grpc.peers).working > 0) {
+        grpc_peers_load(&self->grpc.peers).working > 0 || daemon->proxy.with_workers > 0) {
         _exit(EXIT_FAILURE);
     }
     if (self->watcher) {

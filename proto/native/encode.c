@@ -154,6 +154,17 @@ void proto_native_write_result(proto_buffer *out, const qipf_batch *results, siz
     close_with(out, '}');
 }
 
+void proto_native_write_results(proto_buffer *out, const proto_answer *answer) {
+    proto_write_text(out, "[");
+    for (size_t row = 0; row < answer->count && !out->failed; row++) {
+        size_t before = out->size;
+        proto_native_write_result(out, answer->results, row, answer->request->fields);
+        proto_write_text(out, ",");
+        proto_progress(out->size - before);
+    }
+    close_with(out, ']');
+}
+
 void proto_native_write_answer(proto_buffer *out, const proto_answer *answer) {
     write_string(out, "{\"model\":", answer->model);
     write_string(out, "\"revision\":", answer->info->revision);
@@ -164,14 +175,8 @@ void proto_native_write_answer(proto_buffer *out, const proto_answer *answer) {
     if (proto_row_ids_warning(answer->request)) {
         write_string(out, "\"warning\":", proto_row_ids_warning(answer->request));
     }
-    proto_write_text(out, "\"results\":[");
-    for (size_t row = 0; row < answer->count && !out->failed; row++) {
-        size_t before = out->size;
-        proto_native_write_result(out, answer->results, row, answer->request->fields);
-        proto_write_text(out, ",");
-        proto_progress(out->size - before);
-    }
-    close_with(out, ']');
+    proto_write_text(out, "\"results\":");
+    proto_native_write_results(out, answer);
     proto_write_text(out, "}\n");
 }
 

@@ -18,6 +18,8 @@ void proto_native_write_result(proto_buffer *out, const qipf_batch *results, siz
                                qipf_field_set fields);
 /* The member `"neighbours":[…]` of that object. */
 void proto_native_write_neighbours(proto_buffer *out, const qipf_batch *results, size_t row);
+/* The list of those objects. */
+void proto_native_write_results(proto_buffer *out, const proto_answer *answer);
 void proto_native_write_answer(proto_buffer *out, const proto_answer *answer);
 /* `{"error": "…"}` */
 void proto_native_write_error(proto_buffer *out, const char *message);

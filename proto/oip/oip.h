@@ -54,6 +54,11 @@ void proto_oip_finish_selection(proto_oip_selection *selection, const proto_answ
 size_t proto_oip_write_answer(proto_buffer *out, const proto_answer *answer,
                               const proto_oip_selection *selection);
 
+/* One field as an item of `outputs`, and the binary data that goes with it if it is `binary`. */
+void proto_oip_write_field(proto_buffer *out, const proto_answer *answer, size_t field,
+                           bool binary);
+void proto_oip_write_field_data(proto_buffer *out, const proto_answer *answer, size_t field);
+
 void proto_oip_write_server_metadata(proto_buffer *out);
 void proto_oip_write_model_metadata(proto_buffer *out, const char *name, const qipf_model *model);
 

@@ -189,22 +189,39 @@ static void write_envelope(proto_buffer *out, const proto_answer *answer) {
     proto_write_text(out, "},\"outputs\":[");
 }
 
+static void write_output(proto_buffer *out, size_t output, const proto_answer *answer,
+                         bool binary) {
+    write_description(out, output, answer->info, (int64_t)rows_of(output, answer));
+    if (binary) {
+        proto_write_text(out, ",\"parameters\":{\"binary_data_size\":");
+        proto_write_integer(out, (int64_t)binary_size(output, answer));
+        proto_write_text(out, "}}");
+    } else {
+        proto_write_text(out, ",\"data\":[");
+        write_values(out, output, answer, false);
+        proto_write_text(out, "]}");
+    }
+}
+
+static size_t output_of(size_t field) {
+    return field + (field < QIPF_FIELDS_BEFORE_ERROR ? 1 : 2);
+}
+
+void proto_oip_write_field(proto_buffer *out, const proto_answer *answer, size_t field,
+                           bool binary) {
+    write_output(out, output_of(field), answer, binary);
+}
+
+void proto_oip_write_field_data(proto_buffer *out, const proto_answer *answer, size_t field) {
+    write_values(out, output_of(field), answer, true);
+}
+
 size_t proto_oip_write_answer(proto_buffer *out, const proto_answer *answer,
                               const proto_oip_selection *selection) {
     write_envelope(out, answer);
     for (size_t i = 0; i < selection->count; i++) {
-        size_t output = selection->items[i].output;
         proto_write(out, ",", i > 0);
-        write_description(out, output, answer->info, (int64_t)rows_of(output, answer));
-        if (selection->items[i].binary) {
-            proto_write_text(out, ",\"parameters\":{\"binary_data_size\":");
-            proto_write_integer(out, (int64_t)binary_size(output, answer));
-            proto_write_text(out, "}}");
-        } else {
-            proto_write_text(out, ",\"data\":[");
-            write_values(out, output, answer, false);
-            proto_write_text(out, "]}");
-        }
+        write_output(out, selection->items[i].output, answer, selection->items[i].binary);
     }
     proto_oip_write_extras(out, answer, selection);
     proto_write_text(out, "]}");

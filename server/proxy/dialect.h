@@ -44,6 +44,8 @@ typedef struct {
     /* Optional: asks for what scoring needs. `model` is NULL if rows are only to be recorded. It is
      * not called if they are neither scored nor recorded. */
     void (*amend)(exchange *talk, passage *request, const qipf_model *model);
+    /* Optional: an amended request got a 404 or a 500, which may be the amendment's doing. */
+    void (*note_failure)(const exchange *talk);
 
     /* Optional: reads one whole event of a streamed reply, with its blank line, and edits out what
      * was not asked for. Always on the loop, and its scratch lasts only for this call. After a
@@ -66,6 +68,7 @@ typedef struct {
     void (*restore)(const exchange *talk, passage *reply);
 } dialect;
 
+extern const dialect oip_dialect, predictions_dialect, completions_dialect, embeddings_dialect;
 /* In dialects.c. It ends with NULL. */
 extern const dialect *const dialects[];
 

@@ -1,9 +1,5 @@
 #include "dialect.h"
 
-extern const dialect completions_dialect, embeddings_dialect;
-
 const dialect *const dialects[] = {
-    &completions_dialect,
-    &embeddings_dialect,
-    NULL,
+    &oip_dialect, &predictions_dialect, &completions_dialect, &embeddings_dialect, NULL,
 };

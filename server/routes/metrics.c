@@ -387,6 +387,28 @@ static void write_load(proto_buffer *out, server *daemon) {
                  (double)daemon->streams.bytes);
 }
 
+static void write_proxy(proto_buffer *out, const proxy_counts *counts) {
+    metrics_heading(out, "qipf_proxy_requests_total", "counter", "Proxied requests, by their end.");
+    for (size_t outcome = 0; outcome < PROXY_OUTCOME_COUNT; outcome++) {
+        METRICS_SAMPLE(out, "qipf_proxy_requests_total", counts->requests[outcome], "outcome",
+                       proxy_outcome_names[outcome]);
+    }
+    write_single(out, "qipf_proxy_scored_total", "counter", "Proxied replies that got scores.",
+                 (double)counts->scored);
+    write_single(out, "qipf_proxy_recorded_total", "counter",
+                 "Proxied replies that were recorded before there was a model.",
+                 (double)counts->recorded);
+    metrics_heading(out, "qipf_proxy_unscored_total", "counter",
+                    "Predictions that were passed on with no scores, by the reason.");
+    for (size_t reason = 0; reason < UNSCORED_REASON_COUNT; reason++) {
+        METRICS_SAMPLE(out, "qipf_proxy_unscored_total", counts->unscored[reason], "reason",
+                       unscored_reason_names[reason]);
+    }
+    write_single(out, "qipf_proxy_resent_total", "counter",
+                 "Requests sent again as they came, since the upstream refused our additions.",
+                 (double)counts->resent);
+}
+
 static void write_spool(proto_buffer *out, const char *name, spool_counts counts) {
     metrics_heading(out, name, "counter", "Rows written, or dropped for a slow or full disk.");
     METRICS_SAMPLE(out, name, counts.written_rows, "outcome", "written");
@@ -424,6 +446,9 @@ void route_metrics(job *call) {
     if (call->server->results_log) {
         write_spool(out, "qipf_results_log_rows_total",
                     results_log_count(call->server->results_log));
+    }
+    if (call->server->options.upstream) {
+        write_proxy(out, &call->server->proxy);
     }
     write_load(out, call->server);
     write_process(out, call->server);
