@@ -78,7 +78,7 @@ static void on_connection(void *context, struct MHD_Connection *socket, void **s
         }
     } else if (*state) {
         connection_close(*state);
-        http->closed_any = true;
+        http->run_again = true;
     }
 }
 
@@ -108,12 +108,12 @@ static void on_again(uv_idle_t *handle);
  */
 static void take_turn(http_server *http) {
     http->spare_nanoseconds = turn_nanoseconds;
-    http->closed_any = false;
+    http->run_again = false;
     MHD_run(http->daemon);
     sockets_park_handshakes(&http->connections.sockets);
     pool_wake(http->server->pool);
     MHD_UNSIGNED_LONG_LONG wait = 0;
-    if (http->closed_any || MHD_get_timeout(http->daemon, &wait) == MHD_YES) {
+    if (http->run_again || MHD_get_timeout(http->daemon, &wait) == MHD_YES) {
         uv_idle_start(&http->again, on_again);
     } else {
         uv_idle_stop(&http->again);
@@ -141,8 +141,11 @@ static void on_resumed(uv_check_t *handle) {
 }
 
 /* A check handle runs once the loop has seen all that is ready, so one turn sends all the replies.
- * Resuming has made the epoll set readable, so the loop does not sleep first. */
+ * But the loop would sleep first if this is called from a timer, or from a turn; an idle handle
+ * keeps it awake. */
 void http_run_soon(http_server *http) {
+    http->run_again = true;
+    uv_idle_start(&http->again, on_again);
     uv_check_start(&http->resumed, on_resumed);
 }
 

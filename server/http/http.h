@@ -30,7 +30,7 @@ typedef struct {
     uv_poll_t socket_news;
     uv_idle_t again;
     uv_check_t resumed;
-    bool closed_any;
+    bool run_again;
     double spare_nanoseconds;
 } http_server;
 

@@ -68,7 +68,6 @@ static struct MHD_Response *response_for(connection *client, const forwarded_rep
 }
 
 static bool send_reply(connection *client, const forwarded_reply *reply) {
-    socket_end_request(&client->socket);
     connection_enter(client, CONNECTION_SENDING);
     struct MHD_Response *response = response_for(client, reply);
     if (!response) {
@@ -92,7 +91,12 @@ static bool send_reply(connection *client, const forwarded_reply *reply) {
 static bool on_whole(connection *client) {
     socket_ask_before_reading(&client->socket, false);
     forwarded_reply reply;
-    if (forwarding_reply(client->forwarding, &reply)) {
+    bool ready = forwarding_reply(client->forwarding, &reply);
+    /* This takes a system call, so it is done while the upstream works. */
+    if (client->socket.line_arrived) {
+        socket_end_request(&client->socket);
+    }
+    if (ready) {
         return send_reply(client, &reply);
     }
     socket_ask_before_reading(&client->socket, true);

@@ -41,6 +41,7 @@ struct forwarding {
     header_list reply_headers;
     int64_t reply_length;
     byte_queue download;
+    bool handed_over; /* whole, and not through forwarding_read */
 };
 
 static const upstream_owner as_owner;
@@ -302,6 +303,7 @@ bool forwarding_reply(forwarding *self, forwarded_reply *reply) {
         reply->body = queue_whole(&self->download);
         reply->length = (int64_t)queue_size(&self->download);
     }
+    self->handed_over = reply->body != NULL;
     return true;
 }
 
@@ -387,7 +389,20 @@ bool forwarding_begin(forwarding *self, const char *method, const char *target,
     return !self->fault.status;
 }
 
+static proxy_outcome outcome_of(const forwarding *self) {
+    unsigned status = self->fault.status;
+    if (status == BAD_GATEWAY || status == GATEWAY_TIMEOUT) {
+        return status == BAD_GATEWAY ? PROXY_UNREACHABLE : PROXY_TIMED_OUT;
+    }
+    if (status || self->replying == REPLY_BROKEN) {
+        return status ? PROXY_REFUSED : PROXY_CUT_OFF;
+    }
+    bool taken = self->handed_over || queue_size(&self->download) == 0;
+    return self->replying == REPLY_ENDED && taken ? PROXY_ANSWERED : PROXY_CALLER_LEFT;
+}
+
 void forwarding_close(forwarding *self) {
+    self->server->proxy.requests[outcome_of(self)]++;
     upstream_close(self->call);
     relay_close(self->relay);
     proto_arena_clear(&self->arena, NULL);

@@ -62,22 +62,20 @@ static void forget(upstream_socket *gone) {
 
 static void on_events(uv_poll_t *handle, int status, int events) {
     upstream_socket *ready = handle->data;
-    /* libuv stops the watch itself after an error. */
-    if (!ready->wanted || status < 0) {
+    if (!ready->wanted) {
         uv_poll_stop(handle);
         ready->watched = 0;
+        return;
     }
-    if (ready->wanted) {
-        /* A reply may lie before the reset, so libcurl finds the error by reading on. */
-        events = status < 0 ? UV_READABLE | UV_WRITABLE : events;
-        int for_curl = (events & UV_READABLE ? CURL_CSELECT_IN : 0) |
-                       (events & UV_WRITABLE ? CURL_CSELECT_OUT : 0);
-        if (status < 0) {
-            ready->watched = UV_READABLE;
-            uv_poll_start(handle, UV_READABLE, on_events);
-        }
-        ready->sockets->on_ready(ready->sockets->owner, ready->descriptor, for_curl);
+    /* After an error libuv stops the watch. But a reply may lie before the reset, so libcurl is
+     * left to read on until it meets the error itself. */
+    if (status < 0) {
+        events = ready->watched;
+        uv_poll_start(handle, events, on_events);
     }
+    int for_curl = (events & UV_READABLE ? CURL_CSELECT_IN : 0) |
+                   (events & UV_WRITABLE ? CURL_CSELECT_OUT : 0);
+    ready->sockets->on_ready(ready->sockets->owner, ready->descriptor, for_curl);
 }
 
 /* A socket that cannot be watched is left to time out: an error here would end every transfer. */

@@ -407,7 +407,41 @@ def test_silence_is_a_504_or_a_cut_stream(tmp_path):
         assert proxy.call("GET", "/").status == 200
 
 
+@pytest.mark.full
+def test_a_504_does_not_wait_for_other_traffic_to_wake_the_daemon(tmp_path):
+    """The timeout is later than the timer for connecting, which would also wake it."""
+    with (
+        Upstream(lambda request: request.socket.recv(1) or None) as upstream,
+        Proxy(tmp_path, upstream, "--upstream-timeout", 3.5, "--timeout", 1000) as proxy,
+    ):
+        caller = connect(proxy, b"GET / HTTP/1.1\r\nConnection: close\r\n\r\n")
+        caller.settimeout(60)
+        assert read_all(caller).startswith(b"HTTP/1.1 504")
+
+
 # ---- The daemon ----
+
+
+def test_each_request_is_counted_by_how_it_ended(tmp_path):
+    def answer(request):
+        if request.path in ["/whole", "/stream"]:
+            return Answer(iter([b"a", MEGABYTE]) if request.path == "/stream" else b"no", 404)
+        if request.path == "/cut":
+            request.socket.sendall(CHUNKED)
+        if request.path == "/silent":
+            request.socket.recv(1)
+        return None
+
+    with Upstream(answer) as upstream, Proxy(tmp_path, upstream, "--upstream-timeout", 1) as proxy:
+        with connect(proxy, b"GET /silent HTTP/1.1\r\n\r\n"):
+            wait_for(lambda: upstream.requests)
+        for path in ["/whole", "/stream", "/dead", "/cut", "/silent", "no-slash"]:
+            exchange(proxy, f"GET {path}")
+        name = "qipf_proxy_requests_total"
+        wait_for(lambda: proxy.metric(name) == 7)
+        assert proxy.metric(name, outcome="answered") == 2
+        for outcome in ["unreachable", "timeout", "cut_off", "caller_left", "refused"]:
+            assert proxy.metric(name, outcome=outcome) == 1, outcome
 
 
 def test_callers_past_the_limit_are_refused_and_the_own_port_stays_open(tmp_path):
