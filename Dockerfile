@@ -30,6 +30,7 @@ COPY deploy/healthcheck.sh /usr/local/bin/qipf-healthcheck
 # A number, so that Kubernetes can check runAsNonRoot.
 USER 65532:65532
 ENV QIPFD_MODELS=/models QIPFD_LISTEN=0.0.0.0:8470
-EXPOSE 8470
+# The other two are the usual ports for QIPFD_GRPC_LISTEN and QIPFD_PROXY_LISTEN.
+EXPOSE 8470 8471 8472
 HEALTHCHECK --interval=10s --timeout=3s --start-period=30s CMD ["qipf-healthcheck"]
 ENTRYPOINT ["qipfd"]

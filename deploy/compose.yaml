@@ -2,7 +2,8 @@
 #
 #   docker compose -f deploy/compose.yaml up --build
 #
-# Status page on port 8470, Prometheus on 9090, Grafana on 3000; all on loopback only.
+# Status page on port 8470, gRPC on 8471, Prometheus on 9090, Grafana on 3000; all on loopback only.
+# With UPSTREAM=http://host.docker.internal:8080, port 8472 is a proxy to that inference server.
 name: qipf
 
 x-locked-down: &locked-down
@@ -27,7 +28,12 @@ services:
     build: ..
     depends_on:
       fit: {condition: service_completed_successfully}
-    ports: ["127.0.0.1:8470:8470"]
+    environment:
+      QIPFD_GRPC_LISTEN: 0.0.0.0:8471
+      QIPFD_PROXY_LISTEN: ${UPSTREAM:+0.0.0.0:8472}
+      QIPFD_UPSTREAM: ${UPSTREAM:-}
+    extra_hosts: ["host.docker.internal:host-gateway"]
+    ports: ["127.0.0.1:8470-8472:8470-8472"]
     volumes: ["models:/models:ro"]
     mem_limit: 512m
 

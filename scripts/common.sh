@@ -85,6 +85,7 @@ install_full_tools() {
     install_lists build host test full
     [[ $(uname -m) == aarch64 ]] || install_lists cross
     make_venv .venv-full tests/requirements.txt tests/requirements-full.txt
+    make_venv .venv-upstream tests/requirements-upstream.txt
 }
 
 # PyPI's PyTorch brings gigabytes of CUDA, so pip gets it only where the distribution has none.

@@ -1,5 +1,7 @@
 # qipfd as a native sidecar (Kubernetes 1.29 or later) beside Triton. Containers of the Pod reach it
-# at 127.0.0.1:8470. The claim "models" holds Triton's repository in triton/ and NAME.qipf in qipf/.
+# at 127.0.0.1:8470, or 8471 for gRPC. Callers that use the Service's port 8472 in place of 8000 get
+# Triton's replies with scores added.
+# The claim "models" holds Triton's repository in triton/ and NAME.qipf in qipf/.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -24,8 +26,13 @@ spec:
           env:
             # A shared claim, such as one on NFS, sends no event when another node changes a file.
             - {name: QIPFD_RESCAN, value: "10"}
+            - {name: QIPFD_GRPC_LISTEN, value: "0.0.0.0:8471"}
+            - {name: QIPFD_PROXY_LISTEN, value: "0.0.0.0:8472"}
+            - {name: QIPFD_UPSTREAM, value: "http://127.0.0.1:8000"}
           ports:
             - {name: qipf, containerPort: 8470}
+            - {name: grpc-qipf, containerPort: 8471}
+            - {name: http-scored, containerPort: 8472}
           # No readiness probe, because a sidecar's would take Triton out of service too.
           startupProbe:
             httpGet: {path: /healthz, port: 8470}
@@ -77,3 +84,5 @@ spec:
   ports:
     - {name: http, port: 8000}
     - {name: qipf, port: 8470}
+    - {name: grpc-qipf, port: 8471, appProtocol: kubernetes.io/h2c}
+    - {name: http-scored, port: 8472}

@@ -6,6 +6,8 @@ tokenSecret: qipf-token
 env: {QIPFD_MAX_ROWS: 1000000, QIPFD_RECORD: /record}
 extraVolumes: [{name: record, emptyDir: {}}]
 extraVolumeMounts: [{name: record, mountPath: /record}]
+grpc: {enabled: true}
+proxy: {upstream: "http://triton:8000"}
 monitoring: {labels: {release: monitoring}}
 podAnnotations: {prometheus.io/scrape: "true"}
 nodeSelector: {kubernetes.io/os: linux}

@@ -43,6 +43,17 @@ service:
   # ClientIP keeps each client, and so its signal streams, on one replica.
   sessionAffinity: None
 
+# The Open Inference Protocol over gRPC, on this port of the Service.
+grpc:
+  enabled: false
+  port: 8471
+
+# With an upstream, such as http://triton:8000, this port of the Service passes every request on to
+# it and adds scores to the replies.
+proxy:
+  upstream: ""
+  port: 8472
+
 monitoring:
   # For the Prometheus Operator.
   serviceMonitor: false

@@ -44,6 +44,13 @@ spec:
             {{- if .Values.tokenSecret }}
             - {name: QIPFD_TOKEN_FILE, value: /run/secrets/qipf/token}
             {{- end }}
+            {{- if .Values.grpc.enabled }}
+            - {name: QIPFD_GRPC_LISTEN, value: "0.0.0.0:8471"}
+            {{- end }}
+            {{- with .Values.proxy.upstream }}
+            - {name: QIPFD_PROXY_LISTEN, value: "0.0.0.0:8472"}
+            - {name: QIPFD_UPSTREAM, value: {{ quote . }}}
+            {{- end }}
             {{- range $name, $value := .Values.env }}
             {{- /* Through JSON, or Helm would write 1000000 as 1e+06. */}}
             - name: {{ $name }}
@@ -51,6 +58,12 @@ spec:
             {{- end }}
           ports:
             - {name: http, containerPort: 8470}
+            {{- if .Values.grpc.enabled }}
+            - {name: grpc, containerPort: 8471}
+            {{- end }}
+            {{- if .Values.proxy.upstream }}
+            - {name: http-proxy, containerPort: 8472}
+            {{- end }}
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 1
