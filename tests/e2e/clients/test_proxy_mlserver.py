@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tritonclient.http as triton
-from daemon import Daemon, wait_for
+from daemon import wait_for
 from programs import ROOT, classifier_rows, column, fit
 from tritonclient.utils import InferenceServerException
+from upstream import Proxy
 
 OUTPUTS, ACTIVATIONS, _ = classifier_rows(40, seed=2)
 ADDITIONS = {"uncertainty", "flagged"}
@@ -49,8 +50,7 @@ def daemon(upstream_port, tmp_path_factory):
     outputs, activations, labels = classifier_rows(400, seed=1)
     names = ["--output-tensors", "logits", "--activation-tensors", "embedding"]
     fit(models / "net.qipf", *names, outputs=outputs, activations=activations, labels=labels)
-    flags = ["--upstream", f"http://127.0.0.1:{upstream_port}", "--proxy-listen", "127.0.0.1:0"]
-    with Daemon(models, *flags, "--proxy-deadline", 60) as running:
+    with Proxy(models, f"http://127.0.0.1:{upstream_port}", "--proxy-deadline", 60) as running:
         yield running
 
 
@@ -79,6 +79,8 @@ def infer(client, names, model="net", **options):
 def test_a_reply_gains_scores_and_is_otherwise_the_direct_one(
     daemon, direct, proxied, names, coding
 ):
+    if not names:
+        infer(proxied, names)  # from which the proxy learns the default outputs
     scored = infer(proxied, names, response_compression_algorithm=coding)
     reply = scored.get_response()
     others = [output for output in reply["outputs"] if output["name"] not in ADDITIONS]
