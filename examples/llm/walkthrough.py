@@ -28,11 +28,15 @@ def call(url: str, body: object = None) -> dict[str, Any]:
         return json.load(reply)
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as held:
+        return int(held.getsockname()[1])
+
+
 @contextlib.contextmanager
 def serving(command: str, health: str, work: Path) -> Iterator[str]:
     """Runs `command` with a free port in place of PORT, and gives its address once it answers."""
-    with socket.create_server(("127.0.0.1", 0)) as held:
-        port = held.getsockname()[1]
+    port = free_port()
     words = command.replace("PORT", str(port)).split()
     url, log = f"http://127.0.0.1:{port}", work / f"{words[0]}.log"
     with log.open("w") as file, subprocess.Popen(words, cwd=work, stdout=file, stderr=file) as run:
@@ -50,12 +54,22 @@ def serving(command: str, health: str, work: Path) -> Iterator[str]:
             run.terminate()
 
 
-def ask(client: OpenAI, question: Question) -> dict[str, Any]:
+def llama_cpp(work: Path, threads: int) -> contextlib.AbstractContextManager[str]:
+    if not (work / "smollm2.gguf").exists():
+        convert(work / "smollm2.gguf")
+    command = (
+        f"llama-server -m smollm2.gguf --host 127.0.0.1 --port PORT --threads {threads}"
+        " --ctx-size 512 --parallel 2 --cache-ram 0 --embeddings --pooling mean"
+    )
+    return serving(command, "/health", work)
+
+
+def ask(client: OpenAI, question: Question, max_tokens: int = 16) -> dict[str, Any]:
     """The body of a request to qipfd: the server's two replies, as they came."""
     reply = client.chat.completions.create(
         model="smollm2",
         messages=[{"role": "user", "content": question.text}],
-        max_tokens=16,
+        max_tokens=max_tokens,
         temperature=0,
         stop=["\n"],
         logprobs=True,
@@ -69,13 +83,7 @@ def ask_all(questions: list[Question], work: Path, threads: int) -> list[dict[st
     """Asking is the slow part, so the replies are kept for the next run."""
     kept = work / "asked.json"
     if not kept.exists():
-        if not (work / "smollm2.gguf").exists():
-            convert(work / "smollm2.gguf")
-        command = (
-            f"llama-server -m smollm2.gguf --host 127.0.0.1 --port PORT --threads {threads}"
-            " --ctx-size 512 --parallel 2 --cache-ram 0 --embeddings --pooling mean"
-        )
-        with serving(command, "/health", work) as url:
+        with llama_cpp(work, threads) as url:
             client = OpenAI(base_url=f"{url}/v1", api_key="unused")
             kept.write_text(json.dumps([ask(client, question) for question in questions]))
     return list(json.loads(kept.read_text()))
@@ -114,8 +122,8 @@ def report(asked: list[dict[str, Any]], right: list[bool], results: list[dict[st
             print(f"| {name} | {len(rows)} | {wrong:.0%} | {predicted:.0%} |")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def read_flags(description: str) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
     usual = Path(__file__).resolve().parents[2] / ".cache/llm"
     parser.add_argument("--work", type=Path, default=usual, help="keeps the model and its replies")
     parser.add_argument("--threads", type=int, default=1, help="for llama.cpp")
@@ -124,7 +132,11 @@ def main() -> None:
         if not shutil.which(program):
             parser.error(f"{program} is not on PATH; see README.md")
     flags.work.mkdir(parents=True, exist_ok=True)
+    return flags
 
+
+def main() -> None:
+    flags = read_flags(__doc__)
     questions = make_questions(REFERENCE + LIVE)
     print(f"1. Asking SmolLM2 {len(questions)} questions", flush=True)
     asked = ask_all(questions, flags.work, flags.threads)
