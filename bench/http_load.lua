@@ -15,7 +15,8 @@ end
 function done(summary, latency)
     local errors = summary.errors
     print(string.format(
-        '{"requests": %d, "seconds": %f, "p99": %f, "errors": %d}',
-        summary.requests, summary.duration / 1e6, latency:percentile(99) / 1e6,
+        '{"requests": %d, "seconds": %f, "median": %f, "p99": %f, "errors": %d}',
+        summary.requests, summary.duration / 1e6,
+        latency:percentile(50) / 1e6, latency:percentile(99) / 1e6,
         errors.connect + errors.read + errors.write + errors.status + errors.timeout))
 end

@@ -34,9 +34,10 @@ class Server:
     pid: int
     url: str
     log: str  # up to when it was ready
+    path: str = "/v1/models/{}/score"
 
     def score_url(self, model: str) -> str:
-        return f"{self.url}/v1/models/{model}/score"
+        return self.url + self.path.format(model)
 
     def post(self, model: str, body: bytes) -> bytes:
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))

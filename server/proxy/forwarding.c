@@ -34,6 +34,7 @@ struct forwarding {
     upstream_request request;
     header_list request_headers; /* the caller's own */
     byte_queue upload;
+    bool relay_let_go; /* of the body, which is then not amended */
     bool upload_whole;
 
     reply_phase replying;
@@ -81,8 +82,12 @@ static void send_request(forwarding *self, const relay_message *changes) {
     }
 }
 
+static bool relay_has_request(const forwarding *self) {
+    return self->relay && !self->relay_let_go;
+}
+
 static void send_whole(forwarding *self) {
-    const relay_message *held = self->relay ? relay_request(self->relay) : NULL;
+    const relay_message *held = relay_has_request(self) ? relay_request(self->relay) : NULL;
     if (held) {
         self->upload.first = (lent_bytes){held->body, held->size};
     }
@@ -102,7 +107,7 @@ static void end_request(forwarding *self) {
         return;
     }
     self->asking = REQUEST_AMENDING;
-    if (!self->relay || relay_end_request(self->relay)) {
+    if (!relay_has_request(self) || relay_end_request(self->relay)) {
         send_whole(self);
     }
 }
@@ -117,27 +122,34 @@ static void drain_if_answered(forwarding *self) {
     }
 }
 
+/* False if the relay does not want the piece. What it held until then goes first. */
+static bool offer_to_relay(forwarding *self, const char *bytes, size_t size) {
+    if (!relay_has_request(self)) {
+        return false;
+    }
+    if (!relay_hold_request(self->relay, bytes, size)) {
+        const relay_message *held = relay_request(self->relay);
+        self->upload.first = (lent_bytes){held->body, held->size};
+        self->relay_let_go = true;
+    }
+    return !self->relay_let_go;
+}
+
 bool forwarding_upload(forwarding *self, const char *bytes, size_t size) {
     drain_if_answered(self);
-    bool gathering = self->asking == REQUEST_GATHERING;
-    if (self->asking == REQUEST_DRAINING ||
-        (gathering && self->relay && relay_hold_request(self->relay, bytes, size))) {
+    if (self->asking == REQUEST_DRAINING || offer_to_relay(self, bytes, size)) {
         return true;
     }
-    if (queue_size(&self->upload) >= WINDOW_BYTES) {
+    bool streaming = self->asking == REQUEST_STREAMING;
+    if (streaming && queue_size(&self->upload) >= WINDOW_BYTES) {
         return false;
     }
     proto_write(&self->upload.own, bytes, size);
-    if (self->fault.status) {
-        return true;
-    }
-    if (!gathering) {
+    if (streaming) {
         upstream_feed(self->call);
-    } else if (self->relay || queue_size(&self->upload) >= WINDOW_BYTES) {
-        const relay_message *held = self->relay ? relay_request(self->relay) : NULL;
-        self->upload.first = held ? (lent_bytes){held->body, held->size} : (lent_bytes){0};
+    } else if (queue_size(&self->upload) >= WINDOW_BYTES) {
         self->asking = REQUEST_STREAMING;
-        send_request(self, held);
+        send_request(self, NULL);
     }
     return true;
 }
@@ -156,8 +168,9 @@ static ssize_t read_upload(void *owner, char *out, size_t room) {
 
 static void on_headers(void *owner) {
     forwarding *self = owner;
-    const upstream_reply *reply = upstream_reply_of(self->call);
+    upstream_reply *reply = upstream_reply_of(self->call);
     self->plan = self->relay ? relay_begin_reply(self->relay, reply->status) : RELAY_PASS;
+    headers_remove_hop_by_hop(&reply->headers);
     if (self->plan != RELAY_RESEND) {
         bool filtered = self->plan == RELAY_FILTER;
         list_changed(&self->reply_headers, &reply->headers,

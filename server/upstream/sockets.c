@@ -11,7 +11,6 @@ struct upstream_socket {
     int descriptor;
     int watched; /* UV_READABLE and UV_WRITABLE */
     bool wanted;
-    bool is_connection; /* and not the resolver's, which libcurl closes without a word */
 };
 
 static upstream_socket *find(const upstream_sockets *sockets, int descriptor) {
@@ -33,14 +32,13 @@ static bool make_place(upstream_sockets *sockets, size_t place) {
     return true;
 }
 
-static upstream_socket *add(upstream_sockets *sockets, int descriptor, bool is_connection) {
+static upstream_socket *add(upstream_sockets *sockets, int descriptor) {
     upstream_socket *added = malloc(sizeof *added);
     if (!added || !make_place(sockets, (size_t)descriptor)) {
         free(added);
         return NULL;
     }
-    *added = (upstream_socket){
-        .sockets = sockets, .descriptor = descriptor, .is_connection = is_connection};
+    *added = (upstream_socket){.sockets = sockets, .descriptor = descriptor};
     if (uv_poll_init_socket(sockets->loop, &added->poll, descriptor) != 0) {
         free(added);
         return NULL;
@@ -78,17 +76,25 @@ static void on_events(uv_poll_t *handle, int status, int events) {
     ready->sockets->on_ready(ready->sockets->owner, ready->descriptor, for_curl);
 }
 
+/* Only of these is `close_socket` sure to be told. libcurl closes the resolver's without a word,
+ * and version 7.88 also those that never connected. */
+static bool is_kept_connection(CURL *easy, curl_socket_t descriptor) {
+    curl_socket_t kept = CURL_SOCKET_BAD;
+    curl_easy_getinfo(easy, CURLINFO_ACTIVESOCKET, &kept);
+    return kept == descriptor;
+}
+
 /* A socket that cannot be watched is left to time out: an error here would end every transfer. */
 static int on_interest(CURL *easy, curl_socket_t descriptor, int what, void *context, void *own) {
-    (void)easy, (void)own;
+    (void)own;
     upstream_socket *known = find(context, descriptor);
     if (what == CURL_POLL_REMOVE) {
-        if (known && known->is_connection) {
+        if (known && is_kept_connection(easy, descriptor)) {
             known->wanted = false;
         } else {
             forget(known);
         }
-    } else if (known || (known = add(context, descriptor, false))) {
+    } else if (known || (known = add(context, descriptor))) {
         int events =
             (what & CURL_POLL_IN ? UV_READABLE : 0) | (what & CURL_POLL_OUT ? UV_WRITABLE : 0);
         known->wanted = true;
@@ -103,9 +109,10 @@ static int on_interest(CURL *easy, curl_socket_t descriptor, int what, void *con
 static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *to) {
     (void)purpose;
     int descriptor = socket(to->family, to->socktype | SOCK_CLOEXEC, to->protocol);
-    if (descriptor >= 0 && !add(context, descriptor, true)) {
-        close(descriptor);
-        return CURL_SOCKET_BAD;
+    /* If libcurl has just closed another of this number, it takes this one for watched already. */
+    upstream_socket *known = find(context, descriptor);
+    if (known && known->watched) {
+        uv_poll_start(&known->poll, known->watched, on_events);
     }
     return descriptor;
 }

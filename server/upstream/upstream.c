@@ -189,7 +189,6 @@ static bool take_headers(upstream_call *call) {
     bool known = length && isdigit((unsigned char)*length) &&
                  !headers_find(&reply->headers, "Transfer-Encoding");
     reply->length = known ? strtoll(length, NULL, 10) : LENGTH_UNKNOWN;
-    headers_remove_hop_by_hop(&reply->headers);
     if (reply->headers.items.failed) {
         return false;
     }

@@ -28,8 +28,8 @@ typedef struct {
     upstream_state state;
     const char *problem; /* if it is broken or silent; never text from a request or reply */
     unsigned status;     /* 0 until all the headers have come */
-    header_list headers; /* with none that is hop-by-hop */
-    int64_t length;      /* as they give it */
+    header_list headers;
+    int64_t length; /* as they give it */
 } upstream_reply;
 
 /* Only `on_news` may call the functions below. */

@@ -196,6 +196,20 @@ def test_bodies_of_any_size_and_framing(upstream, proxy, size, chunked, path):
     assert not {"Expect", "Accept", "Content-Type"} & set(headers.keys())
 
 
+def test_bodies_past_the_limits_pass_whole(tmp_path, upstream):
+    """The relay holds the beginning of each, for the record, and then has to let go."""
+    flags = ["--max-body", "10K", "--record", tmp_path / "record", "--record-models", "m"]
+    with Proxy(tmp_path, upstream, *flags) as proxy:
+        for size in [11_000, 40_000, 1 << 20]:
+            body = MEGABYTE[:size]
+            pieces = [body[start : start + 5000] for start in range(0, size, 5000)]
+            upstream.answer = echo
+            assert proxy.call("POST", "/v2/models/m/infer", iter(pieces)).body == body
+            upstream.answer = lambda _, pieces=pieces: Answer(iter(pieces))
+            assert proxy.call("POST", "/v2/models/m/infer", {"inputs": []}).body == body
+        assert proxy.metric("qipf_proxy_unscored_total", reason="too_large") == 6
+
+
 def test_callers_at_once_get_their_own_replies(proxy):
     bodies = [MEGABYTE[i : i + 997 * i] for i in range(1, 100)]
     with ThreadPoolExecutor(16) as pool:
@@ -319,8 +333,9 @@ def test_an_upstream_that_refuses_an_upload_early_is_heard(upstream, proxy):
 # ---- An upstream that fails ----
 
 
-def test_a_dead_upstream_is_a_502_until_it_is_back(tmp_path):
-    with Upstream(echo) as first, Proxy(tmp_path, first) as proxy:
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_a_dead_upstream_is_a_502_until_it_is_back(tmp_path, host):
+    with Upstream(echo) as first, Proxy(tmp_path, f"http://{host}:{first.port}") as proxy:
         assert proxy.call("GET", "/").status == 200
         first.stop()
         for body in [None, MEGABYTE * 5]:
@@ -331,6 +346,25 @@ def test_a_dead_upstream_is_a_502_until_it_is_back(tmp_path):
         with Upstream(echo, first.port):
             assert proxy.call("POST", "/", b"unnoticed").body == b"unnoticed"
         assert "the upstream failed" in proxy.log and "s3cret" not in proxy.log
+
+
+def test_connections_that_are_never_made_leave_nothing_behind(tmp_path):
+    """A full backlog keeps them connecting, until their callers leave or their time runs out."""
+    with socket.create_server(("127.0.0.1", 0), backlog=0) as full:
+        port = full.getsockname()[1]
+        filler = socket.create_connection(("127.0.0.1", port))
+        url = f"http://127.0.0.1:{port}"
+        with filler, Proxy(tmp_path, url, "--upstream-timeout", 1) as proxy:
+            callers = [connect(proxy, b"GET / HTTP/1.1\r\n\r\n") for _ in range(5)]
+            for caller in callers[:3]:
+                caller.close()
+            for caller in callers[3:]:
+                with caller:
+                    assert caller.recv(100).startswith(b"HTTP/1.1 504")
+            full.close()
+            with Upstream(echo, port), ThreadPoolExecutor(8) as pool:
+                calls = [pool.submit(proxy.call, "GET", "/") for _ in range(20)]
+                assert {call.result().status for call in calls} == {200}
 
 
 @pytest.mark.parametrize("method", ["GET", "POST"])
