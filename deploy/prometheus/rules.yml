@@ -160,6 +160,27 @@ groups:
         annotations:
           summary: Logger events for {{ $labels.model }} have stopped arriving
 
+  # The proxy fails open, so its callers see no error.
+  - name: qipf-proxy
+    rules:
+      - record: job:qipf_proxy_checked:increase15m
+        expr: |
+          sum by (namespace, job) (
+            increase(qipf_proxy_scored_total[15m]) + increase(qipf_proxy_recorded_total[15m]))
+
+      # An upstream may serve models that nobody meant to score. Those count only if no other is.
+      - alert: QipfProxyUnscored
+        expr: |
+          sum by (namespace, job) (increase(qipf_proxy_unscored_total{reason!="no_model"}[15m]))
+          > 2 + 0.05 * job:qipf_proxy_checked:increase15m
+          or
+          sum by (namespace, job) (increase(qipf_proxy_unscored_total[15m])) > 10
+          unless job:qipf_proxy_checked:increase15m > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} is passing replies on with no scores"
+
   - name: qipf-daemons
     rules:
       - record: job:qipf_refused:ratio5m

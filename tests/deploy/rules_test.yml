@@ -153,6 +153,32 @@ tests:
             exp_annotations: {summary: Logger events for requests-only are not being scored}
       - {eval_time: 40m, alertname: QipfEventsStopped, exp_alerts: []}
 
+  - name: a proxy that leaves replies unscored alerts, but not for a few, or for other models
+    interval: 1m
+    input_series:
+      - {series: 'qipf_proxy_scored_total{job="late"}', values: 0+90x30}
+      - {series: 'qipf_proxy_recorded_total{job="late"}', values: 0+0x30}
+      - {series: 'qipf_proxy_unscored_total{job="late",reason="deadline"}', values: 0+10x30}
+      - {series: 'qipf_proxy_scored_total{job="misnamed"}', values: 0+0x30}
+      - {series: 'qipf_proxy_recorded_total{job="misnamed"}', values: 0+0x30}
+      - {series: 'qipf_proxy_unscored_total{job="misnamed",reason="no_model"}', values: 0+5x30}
+      - {series: 'qipf_proxy_scored_total{job="fine"}', values: 0+100x30}
+      - {series: 'qipf_proxy_recorded_total{job="fine"}', values: 0+0x30}
+      - {series: 'qipf_proxy_unscored_total{job="fine",reason="deadline"}', values: 0+1x30}
+      - {series: 'qipf_proxy_unscored_total{job="fine",reason="no_model"}', values: 0+500x30}
+      - {series: 'qipf_proxy_scored_total{job="new"}', values: 0+0x30}
+      - {series: 'qipf_proxy_recorded_total{job="new"}', values: 0+100x30}
+      - {series: 'qipf_proxy_unscored_total{job="new",reason="no_model"}', values: 0+5x30}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: QipfProxyUnscored, exp_alerts: []}
+      - eval_time: 20m
+        alertname: QipfProxyUnscored
+        exp_alerts:
+          - exp_labels: {job: late, severity: warning}
+            exp_annotations: {summary: late is passing replies on with no scores}
+          - exp_labels: {job: misnamed, severity: warning}
+            exp_annotations: {summary: misnamed is passing replies on with no scores}
+
   - name: a logger that falls silent alerts, unless it was always quiet
     interval: 1m
     input_series:

@@ -17,6 +17,7 @@ from demo import send_labelled, start_traffic
 from loggers import kserve_headers
 from programs import ROOT
 from promtool import promtool
+from upstream import Proxy, Upstream
 
 DEPLOY = ROOT / "deploy"
 # The seconds that stand for one minute of the rules.
@@ -97,7 +98,10 @@ def test_the_rules_pass_their_unit_tests():
 
 
 def test_the_rules_name_only_metrics_that_the_daemon_has(models, tmp_path):
-    with Daemon(models, "--record", tmp_path / "record") as daemon:
+    with (
+        Upstream(lambda _: {}) as upstream,
+        Proxy(models, upstream, "--record", tmp_path / "record") as daemon,
+    ):
         send_labelled(daemon)
         assert start_traffic(daemon.url, seconds=0).wait() == 0
         send_misfit_event(daemon)
@@ -113,7 +117,8 @@ def test_drift_fires_on_a_fifth_of_unfamiliar_traffic_and_the_dashboard_has_data
     record = ["--record", tmp_path / "record"]
     with (
         Daemon(models, *record) as a,
-        Daemon(models, *record) as b,
+        Upstream(lambda _: {}) as upstream,
+        Proxy(models, upstream, *record) as b,
         prometheus(tmp_path, [a, b]) as query,
     ):
         send_traffic([a, b], unfamiliar=0)

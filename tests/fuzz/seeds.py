@@ -252,6 +252,16 @@ def openai():
     ]
 
 
+def editing():
+    scores = {"name": "flagged", "parameters": {"binary_data": True}}
+    wishes = [[], None, [scores], [scores, {"name": "label"}, {"name": "a"}]]
+    asked = [each for wish in wishes for each in tensor_lists("inputs", outputs=wish)]
+    bodies = [request + b"\t" + reply for request in asked for reply in tensor_lists("outputs")]
+    documents = [text({**NAMED, 'é"': "]"}), text(PAIRS + ROWS), b" { } ", b"[ 1 , [] ]"]
+    spliced = [bytes([OPTION, chosen]) + each for chosen in (3, 0x7F, 0xC5) for each in documents]
+    return requests(bodies) + spliced
+
+
 def replies():
     (one, other), vectors, _ = llm.draw(2, seed=0)
     one, other = one[:2], other[:1]
@@ -309,7 +319,20 @@ def model():
 
 if __name__ == "__main__":
     target, folder = sys.argv[1], Path(sys.argv[2])
-    makers = [native, tensors, grpc, events, replies, openai, labels, record, npy, tables, model]
+    makers = [
+        native,
+        tensors,
+        grpc,
+        events,
+        replies,
+        openai,
+        editing,
+        labels,
+        record,
+        npy,
+        tables,
+        model,
+    ]
     by_name = {maker.__name__: maker for maker in makers} | {"safetensors": safetensors_files}
     folder.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(by_name[target]()):
