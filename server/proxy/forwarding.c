@@ -65,6 +65,10 @@ static void run_out_of_memory(forwarding *self) {
     proto_explain(&self->fault, PROTO_UNAVAILABLE, "out of memory; try again shortly");
 }
 
+static bool is_full(void *owner) {
+    return queue_size(&((forwarding *)owner)->download) >= WINDOW_BYTES;
+}
+
 /* ---- The request ---- */
 
 static void send_request(forwarding *self, const relay_message *changes) {
@@ -115,8 +119,7 @@ static void end_request(forwarding *self) {
 /* libmicrohttpd cannot reply in the middle of a body. So if the reply has ended, or cannot go on
  * until some of it is sent, the rest of the body is thrown away. */
 static void drain_if_answered(forwarding *self) {
-    bool answered = self->fault.status || self->replying >= REPLY_SCORING ||
-                    queue_size(&self->download) >= WINDOW_BYTES;
+    bool answered = self->fault.status || self->replying >= REPLY_SCORING || is_full(self);
     if (answered && self->asking <= REQUEST_STREAMING) {
         self->asking = REQUEST_DRAINING;
     }
@@ -230,15 +233,14 @@ static void break_off(forwarding *self, const upstream_reply *reply) {
 static void on_news(void *owner) {
     forwarding *self = owner;
     const upstream_reply *reply = upstream_reply_of(self->call);
+    bool ended = reply->state != UPSTREAM_RUNNING && self->replying < REPLY_SCORING;
     if (self->plan == RELAY_RESEND) {
         upstream_close(self->call);
         self->plan = RELAY_PASS;
         send_whole(self);
-    } else if (reply->state == UPSTREAM_RUNNING) {
-        upstream_hold_back(self->call, queue_size(&self->download) >= WINDOW_BYTES);
-    } else if (self->replying < REPLY_SCORING && reply->state != UPSTREAM_WHOLE) {
+    } else if (ended && reply->state != UPSTREAM_WHOLE) {
         break_off(self, reply);
-    } else if (self->replying < REPLY_SCORING) {
+    } else if (ended) {
         self->replying = REPLY_SCORING;
         if (self->plan == RELAY_PASS || relay_end_reply(self->relay)) {
             end_reply(self, REPLY_ENDED);
@@ -247,13 +249,12 @@ static void on_news(void *owner) {
     self->wake(self->caller);
 }
 
-static bool is_holding_up(void *owner) {
-    const forwarding *self = owner;
-    return queue_size(&self->download) >= WINDOW_BYTES ||
-           (self->asking == REQUEST_STREAMING && queue_size(&self->upload) == 0);
+static bool expects_more(void *owner) {
+    return forwarding_is_uploading(owner);
 }
 
-static const upstream_owner as_owner = {read_upload, on_headers, on_body, on_news, is_holding_up};
+static const upstream_owner as_owner = {read_upload, on_headers, is_full,
+                                        on_body,     on_news,    expects_more};
 
 /* ---- The relay's callbacks ---- */
 
@@ -321,9 +322,7 @@ bool forwarding_reply(forwarding *self, forwarded_reply *reply) {
 }
 
 ssize_t forwarding_read(forwarding *self, char *out, size_t room) {
-    if (queue_size(&self->download) < WINDOW_BYTES) {
-        upstream_hold_back(self->call, false);
-    }
+    upstream_make_room(self->call);
     if (self->fault.status) {
         return BODY_BROKEN;
     }

@@ -145,7 +145,7 @@ static void end_silent_calls(uv_timer_t *timer) {
     uint64_t now = uv_now(timer->loop);
     upstream_call *call = NULL;
     while ((call = TAILQ_FIRST(&self->running)) && now >= call->heard_at + self->silence) {
-        if (call->callbacks->is_holding_up(call->owner)) {
+        if (call->held || (call->starved && call->callbacks->expects_more(call->owner))) {
             note_life(call);
         } else {
             end(call, UPSTREAM_SILENT, "It was silent for too long (--upstream-timeout)");
@@ -230,6 +230,12 @@ static size_t on_body(char *bytes, size_t one, size_t size, void *context) {
     upstream_call *call = context;
     if (!call->reply.status || call->reply.state != UPSTREAM_RUNNING) {
         return 0;
+    }
+    /* libcurl would read up to a hundred times before it returned. It keeps this piece for later.
+     */
+    if (call->callbacks->is_full(call->owner)) {
+        call->held = true;
+        return CURL_WRITEFUNC_PAUSE;
     }
     call->callbacks->on_body(call->owner, bytes, size);
     note_life(call);
@@ -374,9 +380,9 @@ void upstream_feed(upstream_call *call) {
     }
 }
 
-void upstream_hold_back(upstream_call *call, bool held) {
-    if (call->held != held) {
-        call->held = held;
+void upstream_make_room(upstream_call *call) {
+    if (call->held && !call->callbacks->is_full(call->owner)) {
+        call->held = false;
         apply_pauses(call);
     }
 }

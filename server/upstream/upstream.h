@@ -37,11 +37,13 @@ typedef struct {
     /* How many bytes it gave, or BODY_ENDED. After 0, call upstream_feed when there is more. */
     ssize_t (*read)(void *owner, char *out, size_t room);
     void (*on_headers)(void *owner);
+    /* If so, the reply waits for upstream_make_room. */
+    bool (*is_full)(void *owner);
     void (*on_body)(void *owner, const char *bytes, size_t size);
     /* After any of those, and when the reply's state changes. */
     void (*on_news)(void *owner);
-    /* Whether it is the owner that keeps the call waiting, so that silence is no fault. */
-    bool (*is_holding_up)(void *owner);
+    /* After `read` gave 0: whether more is to come, so that the upstream's silence is no fault. */
+    bool (*expects_more)(void *owner);
 } upstream_owner;
 
 /* `url` has passed upstream_check_address. NULL if memory ran out. */
@@ -55,7 +57,7 @@ upstream_call *upstream_prepare(upstream *self, const upstream_request *request,
 /* These three may call any owner before they return. */
 void upstream_send(upstream_call *call);
 void upstream_feed(upstream_call *call);
-void upstream_hold_back(upstream_call *call, bool held);
+void upstream_make_room(upstream_call *call);
 
 upstream_reply *upstream_reply_of(upstream_call *call);
 /* If the reply is unfinished, its connection is closed, which tells the upstream to stop. `call`

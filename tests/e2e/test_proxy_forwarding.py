@@ -17,6 +17,7 @@ from pathlib import Path
 import pytest
 from daemon import PATIENCE, wait_for
 from programs import QIPFD
+from traffic import PLAIN_QIPFD
 from upstream import Answer, Proxy, Upstream
 
 MEGABYTE = random.Random(0).randbytes(1 << 20)
@@ -252,7 +253,7 @@ def test_each_piece_arrives_before_the_next_is_made(upstream, proxy):
         assert reply.read() == b""
 
 
-@pytest.mark.parametrize("direction", ["upload", "download"])
+@pytest.mark.parametrize("direction", ["upload", pytest.param("download", marks=pytest.mark.full)])
 def test_a_slow_reader_holds_up_the_writer(tmp_path, direction):
     count, made, go = 100, [], threading.Event()
 
@@ -280,20 +281,36 @@ def test_a_slow_reader_holds_up_the_writer(tmp_path, direction):
         return digest(request.pieces()) if direction == "upload" else Answer(pieces())
 
     # The upstream's silence is no fault while it is the caller that does not read.
-    flags = ["--upstream-timeout", 0.25] if direction == "download" else []
-    unquarantined = {"ASAN_OPTIONS": "quarantine_size_mb=1"}
+    flags = ["--upstream-timeout", 2] if direction == "download" else []
     with (
         Upstream(answer) as upstream,
-        Proxy(tmp_path, upstream, *flags, env=unquarantined) as proxy,
+        Proxy(tmp_path, upstream, *flags, program=PLAIN_QIPFD) as proxy,
         ThreadPoolExecutor() as pool,
     ):
         before = peak_megabytes(proxy)
         result = pool.submit(call, proxy)
         made_unread = wait_until_still(lambda: len(made) or result.done())
+        time.sleep(2 if flags else 0)
         go.set()
         assert result.result() == digest([MEGABYTE] * count)
         assert made_unread < count * 0.8
-        assert peak_megabytes(proxy) - before < 25
+        assert peak_megabytes(proxy) - before < 5
+
+
+def test_callers_that_stop_reading_cost_little_each(tmp_path):
+    count, made = 20, []
+
+    def answer(_):
+        return Answer(made.append(1) or MEGABYTE for _ in range(1000))
+
+    with Upstream(answer) as upstream, Proxy(tmp_path, upstream, program=PLAIN_QIPFD) as proxy:
+        before = peak_megabytes(proxy)
+        callers = [connect(proxy, b"GET / HTTP/1.1\r\n\r\n") for _ in range(count)]
+        wait_for(lambda: len(upstream.requests) == count)
+        wait_until_still(lambda: len(made))
+        assert (peak_megabytes(proxy) - before) / count < 0.5
+        for caller in callers:
+            caller.close()
 
 
 @pytest.mark.parametrize("moment", ["upload", "wait", "stream"])
@@ -407,6 +424,12 @@ def test_a_cut_reply_never_looks_whole(upstream, proxy, text):
     with pytest.raises(http.client.IncompleteRead) as cut:
         proxy.call("GET", "/")
     assert cut.value.partial == b"half"
+
+
+def test_a_reply_that_is_cut_while_it_waits_for_scores_is_a_502(tmp_path, upstream):
+    upstream.answer = raw(CHUNKED + b'b\r\n{"outputs":\r\n')
+    with Proxy(tmp_path, upstream, "--record", tmp_path / "rows", "--record-models", "m") as proxy:
+        assert proxy.call("POST", "/v2/models/m/infer", {"inputs": []}).status == 502
 
 
 def test_a_caller_without_chunks_sees_a_cut_as_a_reset(upstream, proxy):
