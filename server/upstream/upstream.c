@@ -261,6 +261,10 @@ static void set_up_handle(upstream *self, upstream_call *call) {
     curl_easy_setopt(easy, CURLOPT_MAXAGE_CONN, (long)IDLE_SECONDS);
     curl_easy_setopt(easy, CURLOPT_DNS_CACHE_TIMEOUT, (long)DNS_SECONDS);
     curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, (long)UPLOAD_BUFFER_BYTES);
+    const char *authorities = getenv("SSL_CERT_FILE");
+    if (authorities && *authorities) {
+        curl_easy_setopt(easy, CURLOPT_CAINFO, authorities);
+    }
 #if CURL_AT_LEAST_VERSION(7, 87, 0)
     /* Or cancelling a call would hold the loop until its name had been looked up. */
     curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);

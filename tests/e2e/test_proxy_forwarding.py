@@ -211,6 +211,11 @@ def test_bodies_past_the_limits_pass_whole(tmp_path, upstream):
         assert proxy.metric("qipf_proxy_unscored_total", reason="too_large") == 6
 
 
+def test_a_reply_that_ends_with_its_connection(upstream, proxy):
+    upstream.answer = raw(b"HTTP/1.0 200 OK\r\n\r\n" + MEGABYTE)
+    assert proxy.call("GET", "/").body == MEGABYTE
+
+
 def test_callers_at_once_get_their_own_replies(proxy):
     bodies = [MEGABYTE[i : i + 997 * i] for i in range(1, 100)]
     with ThreadPoolExecutor(16) as pool:
@@ -572,6 +577,12 @@ def test_tls_on_both_sides(tmp_path, upstream):
         reply = proxy.call("GET", "/")
         assert reply.status == 502 and "certificate" in reply.json()["error"]
         assert not unknown.requests
+    with (
+        Upstream(echo, tls=serving) as known,
+        Proxy(tmp_path, known, env={"SSL_CERT_FILE": str(cert)}) as proxy,
+    ):
+        for body in [b"small", MEGABYTE * 3, b"again"]:
+            assert proxy.call("POST", "/", body).body == body
 
 
 @pytest.mark.parametrize(
