@@ -18,7 +18,11 @@ static bool settle(errand *self, int fate) {
 }
 
 bool errand_give_up(errand *self) {
-    return settle(self, LATE);
+    bool late = settle(self, LATE);
+    if (late) {
+        job_abandon(&self->call);
+    }
+    return late;
 }
 
 bool errand_deliver(errand *self) {

@@ -1,5 +1,5 @@
 /* A job that somebody waits for only until --proxy-deadline. A worker cannot be interrupted, so a
- * late job runs on, and whatever it reads must stay until it is back. */
+ * late job finishes the stage that it is at, and whatever it reads must stay until it is back. */
 #ifndef SERVER_PROXY_ERRAND_H
 #define SERVER_PROXY_ERRAND_H
 

@@ -20,9 +20,6 @@ static relay *relay_of(const job *call) {
 
 static bool open_reply(job *call) {
     relay *self = relay_of(call);
-    if (errand_is_late(&self->reply.work)) {
-        return false;
-    }
     if (self->reply.header_length > call->body_size) {
         return PROTO_BAD(&call->fault, "the length of the JSON is past the end of the reply");
     }

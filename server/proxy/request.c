@@ -38,9 +38,6 @@ static void prepare_request(job *call) {
     errand *work = (errand *)call;
     relay *self = work->owner;
     const dialect *speaks = self->speaks;
-    if (errand_is_late(work)) {
-        return;
-    }
     proto_edits edits;
     passage text = relay_passage(self, call->body, call->body_size, &call->arena, &edits);
     /* A length past the body's end leaves the JSON for the upstream to refuse. */

@@ -441,6 +441,31 @@ def test_a_late_reply_goes_untouched_and_is_never_counted_as_scored(start, upstr
     assert not list(tmp_path.glob("record/slow/*"))
 
 
+def test_a_late_reply_loses_what_was_asked_for_in_the_callers_place(start, upstream):
+    upstream.answer = lambda _: slow_reply(3000)
+    body, _ = inference("flagged")
+    with start(deadline=0.001) as proxy:
+
+        def amended():
+            """On a busy machine the request itself may be late, and go as it came."""
+            reply = proxy.call("POST", "/v2/models/slow/infer", body)
+            return upstream.requests[-1].body != body and reply
+
+        assert outputs_of(wait_for(amended)) == {}
+        assert proxy.metric("qipf_proxy_scored_total") == 0
+
+
+def test_an_event_past_the_limit_lets_the_stream_through(start, upstream, tmp_path):
+    pieces = [b": one\n\n", b": " + b"x" * 200_000, b"\n\n: three\n\n"]
+    upstream.answer = lambda _: Answer(iter(pieces), headers={"Content-Type": "text/event-stream"})
+    with start(
+        "--max-body", 100_000, "--record", tmp_path / "record", "--record-models", "llm"
+    ) as proxy:
+        reply = proxy.call("POST", "/v1/chat/completions", {"model": "llm", "stream": True})
+        assert reply.body == b"".join(pieces)
+        assert proxy.metric("qipf_proxy_unscored_total", reason="too_large") == 1
+
+
 def test_callers_may_leave_while_their_replies_are_scored(start, upstream):
     upstream.answer = lambda _: slow_reply(2000)
     with start("--workers", 1) as proxy:
