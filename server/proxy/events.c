@@ -1,4 +1,5 @@
 /* Passes server-sent events on one by one, and holds back those that are to carry the score. */
+#include "relay.h"
 #include "state.h"
 
 static void emit(const relay *self, const char *bytes, size_t size) {

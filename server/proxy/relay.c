@@ -1,3 +1,5 @@
+#include "relay.h"
+
 #include "state.h"
 
 #include "proto/oip/oip.h"

@@ -5,7 +5,7 @@
 
 #include "dialect.h"
 #include "errand.h"
-#include "relay.h"
+#include "port.h"
 
 enum { RELAY_ID_SIZE = sizeof((reply_header){0}.value) };
 
