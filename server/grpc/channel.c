@@ -14,7 +14,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { TLS_RECORD_BYTES = 16 * 1024 };
+enum { TLS_RECORD_BYTES = 16 * 1024, RECORDS_PER_READ = 32 };
 
 /* HTTP/2 allows only TLS 1.2 or later, with ephemeral keys and authenticated ciphers. */
 static const char http2_priorities[] = "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1:-RSA:-MAC-ALL:+AEAD";
@@ -147,7 +147,7 @@ ssize_t channel_read(channel *link, char *bytes, size_t room) {
     }
     /* Whole records only: the socket would not announce a part that GnuTLS had kept back. */
     size_t size = 0;
-    while (room - size >= TLS_RECORD_BYTES) {
+    for (int i = 0; i < RECORDS_PER_READ && room - size >= TLS_RECORD_BYTES; i++) {
         ssize_t step = gnutls_record_recv(link->tls, bytes + size, room - size);
         if (step <= 0) {
             return must_wait(link, step) ? (ssize_t)size : -1;

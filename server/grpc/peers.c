@@ -85,7 +85,7 @@ static uint64_t patience_ends(const grpc_peer *peer) {
         return after(peer->stalled_since, limits->timeout);
     }
     double idle_seconds = peer->session.surplus ? limits->timeout : limits->idle_timeout;
-    return streams->count > 0 ? UINT64_MAX : after(streams->idle_since, idle_seconds);
+    return streams->count > 0 ? UINT64_MAX : after(streams->moved_at, idle_seconds);
 }
 
 /* The timer is only ever brought forward, so a busy connection seldom touches it. */
@@ -129,11 +129,11 @@ static void send_output(grpc_peer *peer) {
             return;
         }
     }
-    if (channel_is_blocked(link)) {
+    if (peer->session.broken || (!more && !channel_is_blocked(link) && grpc_session_is_over(&peer->session))) {
+        linger(peer);
+    } else if (channel_is_blocked(link)) {
         peer->stalled_since = peer->stalled_since ? peer->stalled_since : clock_nanoseconds();
         wait_for(peer, UV_WRITABLE);
-    } else if (!more && grpc_session_is_over(&peer->session)) {
-        linger(peer);
     } else {
         wait_for(peer, more ? UV_READABLE | UV_WRITABLE : UV_READABLE);
     }
@@ -180,11 +180,11 @@ static void on_events(uv_poll_t *handle, int status, int events) {
     if (size < 0) {
         close_peer(peer);
     } else if (peer->state == PEER_OPEN) {
-        if (size > 0 && !peer->session.broken) {
-            grpc_session_input(&peer->session, peers->input, (size_t)size,
-                               &peers->spare_nanoseconds);
-        }
+        grpc_session_input(&peer->session, peers->input, (size_t)size, &peers->spare_nanoseconds);
         send_soon(peer);
+        if (peer->session.broken) {
+            linger(peer);
+        }
     }
 }
 
@@ -219,23 +219,13 @@ static void dismiss(grpc_peer *peer) {
     close_peer(peer);
 }
 
-/* Since when it has kept the daemon waiting, or UINT64_MAX if it is the one that waits. */
-static uint64_t waited_for_since(const grpc_peer *peer) {
-    const grpc_streams *streams = &peer->session.streams;
-    uint64_t latest = streams->idle_since;
-    const grpc_stream *stream = NULL;
-    TAILQ_FOREACH(stream, &streams->list, link) {
-        uint64_t since = stream->state == GRPC_STREAM_WORKING ? UINT64_MAX : stream->since;
-        latest = since > latest ? since : latest;
-    }
-    return latest;
-}
-
+/* Dismisses the client that has kept the daemon waiting longest, if since before that time. */
 static bool evict(grpc_peers *peers, bool surplus, uint64_t waiting_before) {
     grpc_peer *longest = NULL;
     grpc_peer *peer = NULL;
     TAILQ_FOREACH(peer, &peers->all, link) {
-        uint64_t since = waited_for_since(peer);
+        const grpc_streams *streams = &peer->session.streams;
+        uint64_t since = streams->working > 0 ? UINT64_MAX : streams->moved_at;
         if (peer->session.surplus == surplus && since < waiting_before) {
             longest = peer;
             waiting_before = since;
@@ -315,10 +305,7 @@ grpc_load grpc_peers_load(const grpc_peers *peers) {
         bool sending = peer->state != PEER_CLOSED && channel_has_unsent(&peer->channel);
         load.idle += peer->state == PEER_OPEN && streams->count == 0;
         load.unfinished += streams->count > 0 ? streams->count : sending;
-        const grpc_stream *stream = NULL;
-        TAILQ_FOREACH(stream, &streams->list, link) {
-            load.working += stream->state == GRPC_STREAM_WORKING;
-        }
+        load.working += streams->working;
     }
     return load;
 }

@@ -15,6 +15,8 @@ enum {
     CREDIT_PER_SECOND = 100,
     CREDIT_PER_ANSWERING_FRAME = 4,
     BYTES_PER_CREDIT = 256,
+    WINDOW_UPDATES_PER_CREDIT = 8, /* some clients send two for each piece that they read */
+    SLICE_BYTES = 8 * 1024,        /* of input, between two looks at the credit */
 
     /* Compressed headers can stand for far more than they take. Past this they are not read. */
     HOPELESS_HEADER_BYTES = 4 * GRPC_MAX_HEADER_BYTES
@@ -30,17 +32,15 @@ static void earn(grpc_session *session, double credit) {
 
 /* ---- What arrives ---- */
 
-static int calm_down(nghttp2_session *http2) {
-    nghttp2_session_terminate_session(http2, NGHTTP2_ENHANCE_YOUR_CALM);
-    return NGHTTP2_ERR_CALLBACK_FAILURE;
-}
-
 static int on_frame_begins(nghttp2_session *http2, const nghttp2_frame_hd *header, void *context) {
+    (void)http2;
     grpc_session *session = context;
-    if (header->type != NGHTTP2_DATA || header->length == 0) {
+    if (header->type == NGHTTP2_WINDOW_UPDATE) {
+        session->credit -= 1.0 / WINDOW_UPDATES_PER_CREDIT;
+    } else if (header->type != NGHTTP2_DATA || header->length == 0) {
         session->credit--;
     }
-    return session->credit < 0 ? calm_down(http2) : 0;
+    return 0;
 }
 
 static int on_headers_begin(nghttp2_session *http2, const nghttp2_frame *frame, void *context) {
@@ -61,13 +61,17 @@ static int on_headers_begin(nghttp2_session *http2, const nghttp2_frame *frame, 
 static int on_header(nghttp2_session *http2, const nghttp2_frame *frame, const uint8_t *name,
                      size_t name_size, const uint8_t *value, size_t value_size, uint8_t flags,
                      void *context) {
-    (void)name_size, (void)value_size, (void)flags, (void)context;
+    (void)name_size, (void)value_size, (void)flags;
+    grpc_session *session = context;
     grpc_stream *stream = stream_of(http2, frame->hd.stream_id);
-    if (!stream || stream->state != GRPC_STREAM_OPENING) {
-        return 0;
+    if (!stream || stream->state != GRPC_STREAM_OPENING || session->credit < 0) {
+        return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE; /* resets it; a request has no trailers */
     }
     grpc_call_take_header(&stream->call, (const char *)name, (const char *)value);
-    return stream->call.header_bytes > HOPELESS_HEADER_BYTES ? calm_down(http2) : 0;
+    if (stream->call.header_bytes > HOPELESS_HEADER_BYTES) {
+        session->credit = -1;
+    }
+    return 0;
 }
 
 static int on_data(nghttp2_session *http2, uint8_t flags, int32_t id, const uint8_t *bytes,
@@ -120,15 +124,18 @@ void grpc_session_input(grpc_session *session, const char *bytes, size_t size,
     earn(session, 1e-9 * CREDIT_PER_SECOND * (double)(now - session->credited_at));
     session->credited_at = now;
     nghttp2_session *http2 = session->streams.http2;
-    ssize_t result = nghttp2_session_mem_recv(http2, (const uint8_t *)bytes, size);
-    if (result < 0) {
-        nghttp2_session_terminate_session(http2, result == NGHTTP2_ERR_FLOODED
-                                                     ? NGHTTP2_ENHANCE_YOUR_CALM
-                                                     : NGHTTP2_PROTOCOL_ERROR);
-        session->broken = true;
-    } else {
-        grpc_streams_dispatch(&session->streams, spare_nanoseconds);
+    for (size_t done = 0; done < size; done += SLICE_BYTES) {
+        size_t slice = size - done < SLICE_BYTES ? size - done : SLICE_BYTES;
+        if (nghttp2_session_mem_recv(http2, (const uint8_t *)bytes + done, slice) < 0) {
+            session->broken = true;
+            return;
+        }
+        if (session->credit < 0) {
+            nghttp2_session_terminate_session(http2, NGHTTP2_ENHANCE_YOUR_CALM);
+            return;
+        }
     }
+    grpc_streams_dispatch(&session->streams, spare_nanoseconds);
 }
 
 /* ---- What leaves ---- */
@@ -159,11 +166,11 @@ static int on_frame_sent(nghttp2_session *http2, const nghttp2_frame *frame, voi
 size_t grpc_session_output(grpc_session *session, char output[GRPC_OUTPUT_BYTES]) {
     session->output = output;
     session->output_size = 0;
-    while (session->output_size < GRPC_BATCH_BYTES) {
+    while (session->output_size < GRPC_BATCH_BYTES && !session->broken) {
         const uint8_t *bytes = NULL;
         ssize_t size = nghttp2_session_mem_send(session->streams.http2, &bytes);
         if (size <= 0) {
-            session->broken |= size < 0;
+            session->broken = size < 0;
             break;
         }
         memcpy(output + session->output_size, bytes, (size_t)size);
@@ -188,6 +195,8 @@ static bool make_http2(grpc_session *session) {
         nghttp2_session_callbacks_set_send_data_callback(callbacks, on_data_due);
         nghttp2_session_callbacks_set_on_frame_send_callback(callbacks, on_frame_sent);
         nghttp2_option_set_no_closed_streams(choices, 1);
+        /* The credit runs out first, and unlike this limit it lets us say why. */
+        nghttp2_option_set_max_outbound_ack(choices, (size_t)4 * MAX_CREDIT);
         if (nghttp2_session_server_new2(&http2, callbacks, session, choices) == 0) {
             session->streams.http2 = http2;
         }
@@ -205,7 +214,7 @@ bool grpc_session_start(grpc_session *session, server *daemon, bool surplus,
         {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, GRPC_MAX_HEADER_BYTES}};
     uint64_t now = clock_nanoseconds();
     *session = (grpc_session){
-        .streams = {.server = daemon, .job_returned = job_returned, .idle_since = now},
+        .streams = {.server = daemon, .job_returned = job_returned, .moved_at = now},
         .surplus = surplus,
         .credit = MAX_CREDIT,
         .credited_at = now};

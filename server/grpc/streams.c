@@ -9,16 +9,18 @@
 enum { LIBRARY_BYTES_PER_STREAM = 2048 };
 
 static void enter(grpc_stream *stream, grpc_stream_state state) {
+    grpc_streams *streams = stream->owner;
+    streams->working += state == GRPC_STREAM_WORKING;
+    streams->working -= stream->state == GRPC_STREAM_WORKING;
     stream->state = state;
-    stream->since = clock_nanoseconds();
+    stream->since = streams->moved_at = clock_nanoseconds();
 }
 
 static void free_stream(grpc_stream *stream) {
     grpc_streams *streams = stream->owner;
     TAILQ_REMOVE(&streams->list, stream, link);
-    if (--streams->count == 0) {
-        streams->idle_since = clock_nanoseconds();
-    }
+    streams->count--;
+    streams->moved_at = clock_nanoseconds();
     atomic_fetch_sub(&streams->server->budget.used, stream->charged);
     job_free(&stream->call.job);
     free(stream);
@@ -100,7 +102,7 @@ void grpc_streams_dispatch(grpc_streams *streams, double *spare_nanoseconds) {
     grpc_stream *stream = NULL;
     TAILQ_FOREACH(stream, &streams->list, link) {
         if (stream->state == GRPC_STREAM_READY) {
-            stream->state = GRPC_STREAM_WORKING;
+            enter(stream, GRPC_STREAM_WORKING);
             job_is_wanted(&stream->call.job);
             if (dispatch_job(&stream->call.job, spare_nanoseconds)) {
                 answer(stream);

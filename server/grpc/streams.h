@@ -37,7 +37,8 @@ struct grpc_streams {
     void (*job_returned)(grpc_streams *streams); /* there may be output, or one stream fewer */
     TAILQ_HEAD(, grpc_stream) list;
     size_t count;
-    uint64_t idle_since; /* when the last stream ended */
+    size_t working;    /* of those */
+    uint64_t moved_at; /* when one last began, ended or changed its state */
 };
 
 /* NULL past the limit on streams or on memory. */

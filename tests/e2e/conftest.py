@@ -1,4 +1,5 @@
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -33,6 +34,16 @@ def slow_model(tmp_path_factory):
     centres = np.random.default_rng(0).normal(size=(20_000, 1))
     fit(path, "--exact", "--sigma", 1, centres=centres, outputs=centres[:50])
     return path
+
+
+@pytest.fixture(scope="session")
+def tls_flags(tmp_path_factory):
+    cert, key = (tmp_path_factory.mktemp("tls") / name for name in ["cert.pem", "key.pem"])
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=qipfd"
+    subprocess.run(
+        [*command.split(), "-out", cert, "-keyout", key], check=True, capture_output=True
+    )
+    return ["--tls-cert", cert, "--tls-key", key]
 
 
 @pytest.fixture

@@ -22,16 +22,6 @@ PROBE = b"GET /healthz HTTP/1.1\r\nHost: qipfd\r\n\r\n"
 VERSIONS = [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3]
 
 
-@pytest.fixture(scope="module")
-def tls_flags(tmp_path_factory):
-    cert, key = (tmp_path_factory.mktemp("tls") / name for name in ["cert.pem", "key.pem"])
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=qipfd"
-    subprocess.run(
-        [*command.split(), "-out", cert, "-keyout", key], check=True, capture_output=True
-    )
-    return ["--tls-cert", cert, "--tls-key", key]
-
-
 def trusting(tls_flags, version=ssl.TLSVersion.TLSv1_3):
     context = ssl.create_default_context(cafile=tls_flags[1])
     context.maximum_version = version

@@ -5,7 +5,7 @@ fuzz_dep = declare_dependency(
   dependencies: record_dep,
 )
 
-foreach name : ['native', 'tensors', 'events', 'replies', 'openai', 'editing', 'labels', 'record']
+foreach name : ['native', 'tensors', 'framing', 'events', 'replies', 'openai', 'editing', 'labels', 'record']
   executable(name, name + '.c', dependencies: fuzz_dep)
 endforeach
 executable('grpc', 'grpc.c', dependencies: [fuzz_dep, grpc_codec_dep])

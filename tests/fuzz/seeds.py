@@ -152,6 +152,12 @@ def events():
     return requests(bodies) + requests([text(envelope | item) for item in data], OPTION)
 
 
+def framing():
+    messages = [bytes(5), b"\1\0\0\0\3abc", b"\0\0\0\1\0" + bytes(256)]
+    headers = [b"250m", b"99999999H", b"application/grpc+proto", b"identity, gzip", b" 5% \xc3\xa9"]
+    return [b"\2" + each for each in messages + headers]
+
+
 def labels():
     answers = [1, "a", "out_of_scope", [0, 1, 0], [0.5, 1, 2], ["a", "b"], True]
     listed = [{"id": "i", "row": 1, "key": "1f", "label": answer} for answer in answers]
