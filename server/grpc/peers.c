@@ -25,6 +25,7 @@ struct grpc_peer {
     int events;
     uv_timer_t timer;
     uint64_t timer_due;
+    int open_handles;
 
     bool has_news;
     TAILQ_ENTRY(grpc_peer) link;
@@ -33,13 +34,11 @@ struct grpc_peer {
 
 /* ---- Closing ---- */
 
-static void free_peer(uv_handle_t *timer) {
-    free(timer->data);
-}
-
-static void close_timer(uv_handle_t *poll) {
-    grpc_peer *peer = poll->data;
-    uv_close((uv_handle_t *)&peer->timer, free_peer);
+static void on_handle_closed(uv_handle_t *handle) {
+    grpc_peer *peer = handle->data;
+    if (--peer->open_handles == 0) {
+        free(peer);
+    }
 }
 
 static void clear_news(grpc_peer *peer) {
@@ -53,8 +52,9 @@ static void close_peer(grpc_peer *peer) {
     if (peer->state != PEER_CLOSED) {
         peer->state = PEER_CLOSED;
         grpc_session_end(&peer->session);
-        uv_poll_stop(&peer->poll);
         uv_timer_stop(&peer->timer);
+        /* Not later: libuv would then stop watching whoever has the descriptor's number next. */
+        uv_close((uv_handle_t *)&peer->poll, on_handle_closed);
         channel_close(&peer->channel);
     }
     clear_news(peer);
@@ -64,7 +64,7 @@ static void close_peer(grpc_peer *peer) {
         peers->count--;
         peers->surplus_count -= peer->session.surplus;
         peers->server->connections--;
-        uv_close((uv_handle_t *)&peer->poll, close_timer);
+        uv_close((uv_handle_t *)&peer->timer, on_handle_closed);
     }
 }
 
@@ -129,7 +129,8 @@ static void send_output(grpc_peer *peer) {
             return;
         }
     }
-    if (peer->session.broken || (!more && !channel_is_blocked(link) && grpc_session_is_over(&peer->session))) {
+    if (peer->session.broken ||
+        (!more && !channel_is_blocked(link) && grpc_session_is_over(&peer->session))) {
         linger(peer);
     } else if (channel_is_blocked(link)) {
         peer->stalled_since = peer->stalled_since ? peer->stalled_since : clock_nanoseconds();
@@ -265,6 +266,7 @@ void grpc_peers_add(grpc_peers *peers, int descriptor) {
     uv_timer_init(peers->turn_end.loop, &peer->timer);
     peer->poll.data = peer->timer.data = peer;
     peer->timer_due = UINT64_MAX;
+    peer->open_handles = 2;
     peer->table = peers;
     TAILQ_INSERT_TAIL(&peers->all, peer, link);
     peers->count++;

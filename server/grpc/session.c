@@ -213,11 +213,11 @@ bool grpc_session_start(grpc_session *session, server *daemon, bool surplus,
         {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, STREAM_WINDOW_BYTES},
         {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, GRPC_MAX_HEADER_BYTES}};
     uint64_t now = clock_nanoseconds();
-    *session = (grpc_session){
-        .streams = {.server = daemon, .job_returned = job_returned, .moved_at = now},
-        .surplus = surplus,
-        .credit = MAX_CREDIT,
-        .credited_at = now};
+    *session =
+        (grpc_session){.streams = {.server = daemon, .job_returned = job_returned, .moved_at = now},
+                       .surplus = surplus,
+                       .credit = MAX_CREDIT,
+                       .credited_at = now};
     TAILQ_INIT(&session->streams.list);
     return make_http2(session) &&
            nghttp2_submit_settings(session->streams.http2, NGHTTP2_FLAG_NONE, settings,

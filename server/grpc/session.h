@@ -10,8 +10,8 @@ enum { GRPC_BATCH_BYTES = 64 * 1024, GRPC_OUTPUT_BYTES = GRPC_BATCH_BYTES + 17 *
 typedef struct {
     grpc_streams streams; /* first, so that they are their session */
     bool surplus;         /* came past the limit on connections, and is only good for probes */
-    bool broken; /* nghttp2 has failed, and may only be freed */
-    double credit; /* the frames without data that the client may still send */
+    bool broken;          /* nghttp2 has failed, and may only be freed */
+    double credit;        /* the frames without data that the client may still send */
     uint64_t credited_at;
     char *output; /* while grpc_session_output runs */
     size_t output_size;

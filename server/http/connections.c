@@ -1,23 +1,15 @@
 #include "connections.h"
 
+#include "server/pipeline/admission.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stddef.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum {
-    /* Kept for model files, the record and the loop. */
-    RESERVED_DESCRIPTORS = 32,
-    /* libmicrohttpd accepts this many before it closes any. */
-    ACCEPT_BURST = 16,
-    MAX_SURPLUS = 128,
-    SWEEP_MILLISECONDS = 500,
-    /* A client that has kept the daemon waiting this long gives way to a new one. */
-    STALE_MILLISECONDS = 1000
-};
+enum { SWEEP_MILLISECONDS = 500 };
 
 static uint64_t now(const connection_table *table) {
     return uv_now(table->sweep.loop);
@@ -144,25 +136,6 @@ static void sweep(uv_timer_t *timer) {
 
 /* ---- Making room ---- */
 
-typedef struct {
-    size_t regular;
-    size_t surplus;
-} capacity;
-
-static capacity capacity_now(const options *limits) {
-    struct rlimit descriptors = {RLIM_INFINITY, RLIM_INFINITY};
-    getrlimit(RLIMIT_NOFILE, &descriptors);
-    size_t kept = RESERVED_DESCRIPTORS + ACCEPT_BURST;
-    size_t usable =
-        descriptors.rlim_cur > 2 * kept ? descriptors.rlim_cur - kept : descriptors.rlim_cur / 2;
-    /* The two listeners have a share each, and two more are for connections to the upstream. */
-    usable /= limits->upstream ? 4 : 1;
-    size_t surplus = usable / 4 < MAX_SURPLUS ? usable / 4 : MAX_SURPLUS;
-    size_t regular = usable - surplus;
-    return (capacity){regular < limits->max_connections ? regular : limits->max_connections,
-                      surplus};
-}
-
 size_t connections_ceiling(const options *limits) {
     return limits->max_connections + MAX_SURPLUS + 2 * ACCEPT_BURST;
 }
@@ -197,7 +170,7 @@ static void evict(connection *client) {
 
 /* False if the newcomer is past the limit. Even then the listener stays open, for probes. */
 static bool make_room(connection_table *table) {
-    capacity room = capacity_now(&table->server->options);
+    connection_capacity room = admission_capacity(&table->server->options);
     size_t open = 0;
     for (connection_state state = 0; state < CONNECTION_CUT; state++) {
         open += table->counts[state];

@@ -1,5 +1,6 @@
 #include "http.h"
 
+#include "server/pipeline/dispatch.h"
 #include "server/runtime/log.h"
 
 #include "error.h"
@@ -9,9 +10,6 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-/* The scoring that the loop may do itself between two looks at its sockets. */
-static const double turn_nanoseconds = 60e3;
 
 /* ---- libmicrohttpd's callbacks ---- */
 
@@ -107,7 +105,7 @@ static void on_again(uv_idle_t *handle);
  * also runs again after a close: only then does it go back to accepting, if a limit had stopped it.
  */
 static void take_turn(http_server *http) {
-    http->spare_nanoseconds = turn_nanoseconds;
+    http->spare_nanoseconds = DISPATCH_TURN_NANOSECONDS;
     http->run_again = false;
     MHD_run(http->daemon);
     sockets_park_handshakes(&http->connections.sockets);

@@ -1,14 +1,13 @@
 #include "intake.h"
 
 #include "router.h"
+#include "server/pipeline/admission.h"
 
 #include <microhttpd.h>
 #include <stdlib.h>
 #include <strings.h>
 
 enum {
-    /* A refused request's body is still read if it is this short, so the connection stays open. */
-    SHORT_BODY_BYTES = 64 * 1024,
     /* libmicrohttpd cannot reply in the middle of a body. So a body that is refused midway is read
      * to its end, unless it goes this far past --max-body. */
     DRAINED_BYTES = 256 << 20
@@ -34,33 +33,6 @@ const char *intake_wanted_coding(const job *call) {
     return accepted;
 }
 
-static bool within_body_limit(job *call, size_t size, const char *qualifier) {
-    size_t limit = call->server->options.max_body;
-    return size <= limit ||
-           JOB_REFUSE(call, REFUSED_BODY, PROTO_TOO_LARGE,
-                      "the body: expected at most %zu bytes (--max-body), got %s%zu", limit,
-                      qualifier, size);
-}
-
-/* Decoding needs memory too, so large bodies may together fill only half of --max-memory. Each
- * counts double, which leaves room for smaller ones. With 256 MB, of which others hold 100, a body
- * of up to 14 MB comes in. When others hold almost nothing, any body within --max-body does. */
-static bool room_for_body(job *call, size_t size) {
-    const proto_budget *budget = &call->server->budget;
-    size_t others = budget->used - call->arena.held;
-    return size <= SHORT_BODY_BYTES || others + 2 * size <= budget->limit / 2 ||
-           others <= budget->limit / 16 ||
-           PROTO_FAIL(&call->fault, PROTO_UNAVAILABLE,
-                      "other requests hold the memory (--max-memory); try again shortly");
-}
-
-/* A large body gets all its memory at once. Otherwise many would begin, and crowd each other out
- * before any had ended. */
-static bool reserve_body(connection *client, size_t size) {
-    return room_for_body(&client->call, size) &&
-           (size <= SHORT_BODY_BYTES || proto_reserve(&client->upload, size));
-}
-
 /* libmicrohttpd lets these through, though a proxy in front may frame them differently. */
 bool intake_check_framing(proto_fault *fault, const char *coding, const char *length) {
     if (coding && strcasecmp(coding, "chunked") != 0) {
@@ -72,25 +44,9 @@ bool intake_check_framing(proto_fault *fault, const char *coding, const char *le
 
 static bool check_access(connection *client) {
     job *call = &client->call;
-    server *daemon = call->server;
-    if (call->route->flags & ROUTE_PROBE) {
-        return true;
-    }
-    if (client->surplus) {
-        call->fault.status = 0;
-        return JOB_REFUSE(call, REFUSED_CONNECTIONS, PROTO_UNAVAILABLE,
-                          INTAKE_TOO_MANY_CONNECTIONS);
-    }
-    if (!daemon->options.token_file || call->route->flags & ROUTE_OPEN) {
-        return true;
-    }
-    token_refresh(daemon->options.token_file, &daemon->token);
-    if (token_admits(&daemon->token, intake_header(call, MHD_HTTP_HEADER_AUTHORIZATION))) {
-        return true;
-    }
-    call->fault.status = 0;
-    return PROTO_FAIL(&call->fault, PROTO_UNAUTHORISED,
-                      "Authorization: expected 'Bearer' and the daemon's token");
+    const char *authorization = intake_header(call, MHD_HTTP_HEADER_AUTHORIZATION);
+    return admission_check_access(call, client->surplus,
+                                  admission_knows_token(call->server, authorization));
 }
 
 /* A page on any site can make a browser send a POST here. Browsers say where it came from, in
@@ -126,18 +82,20 @@ bool intake_headers(connection *client, const char *method, const char *path) {
     }
     job_choose_model(call, call->name);
     if (check_access(client) && !call->fault.status && check_origin(call) &&
-        intake_check_framing(&call->fault, coding, length) && within_body_limit(call, size, "") &&
-        reserve_body(client, size)) {
+        intake_check_framing(&call->fault, coding, length) &&
+        admission_check_size(call, size, "") && admission_reserve(call, &client->upload, size)) {
         return true;
     }
+    /* A short body is still read, so that the connection stays open. */
     return !coding && size <= SHORT_BODY_BYTES && !intake_header(call, MHD_HTTP_HEADER_EXPECT);
 }
 
 bool intake_piece(connection *client, const char *bytes, size_t size) {
     job *call = &client->call;
     client->received += size;
-    if (!call->fault.status && within_body_limit(call, client->received, "at least ") &&
-        (client->received <= client->upload.capacity || room_for_body(call, client->received))) {
+    if (!call->fault.status && admission_check_size(call, client->received, "at least ") &&
+        (client->received <= client->upload.capacity ||
+         admission_check_room(call, client->received))) {
         proto_write(&client->upload, bytes, size);
     }
     if (call->fault.status) {

@@ -4,9 +4,6 @@
 
 #include "connections.h"
 
-#define INTAKE_TOO_MANY_CONNECTIONS                                                                \
-    "too many connections (--max-connections, or the limit on open files); try again shortly"
-
 /* NULL if the request has no such header. */
 const char *intake_header(const job *call, const char *name);
 /* Accept-Encoding, or NULL if the caller did not choose it. */

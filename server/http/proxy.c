@@ -1,6 +1,7 @@
 #include "proxy.h"
 
 #include "intake.h"
+#include "server/pipeline/admission.h"
 #include "server/proxy/forwarding.h"
 
 #include <microhttpd.h>
@@ -127,7 +128,7 @@ static bool on_headers(connection *client, const char *method, const char *path)
     refused.status = 0;
     if (client->surplus) {
         daemon->refusals[REFUSED_CONNECTIONS]++;
-        proto_explain(&refused, PROTO_UNAVAILABLE, INTAKE_TOO_MANY_CONNECTIONS);
+        proto_explain(&refused, PROTO_UNAVAILABLE, ADMISSION_TOO_MANY_CONNECTIONS);
     }
     intake_check_framing(&refused, header_of(client, MHD_HTTP_HEADER_TRANSFER_ENCODING),
                          header_of(client, MHD_HTTP_HEADER_CONTENT_LENGTH));

@@ -11,8 +11,8 @@ connection_capacity admission_capacity(const options *limits) {
     size_t kept = RESERVED_DESCRIPTORS + ACCEPT_BURST;
     size_t usable =
         descriptors.rlim_cur > 2 * kept ? descriptors.rlim_cur - kept : descriptors.rlim_cur / 2;
-    /* Each listener has a share. */
-    usable /= 1 + (limits->grpc_listen ? 1 : 0);
+    /* Each listener has a share, and two more are for connections to the upstream. */
+    usable /= 1 + (limits->grpc_listen ? 1 : 0) + (limits->upstream ? 3 : 0);
     size_t surplus = usable / 4 < MAX_SURPLUS ? usable / 4 : MAX_SURPLUS;
     size_t regular = usable - surplus;
     return (connection_capacity){

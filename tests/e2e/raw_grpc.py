@@ -117,8 +117,9 @@ class RawClient:
         answer = self.answers[stream]
         for start in range(0, len(data), piece):
             self.until(
-                lambda: answer.reset is not None
-                or self.h2.local_flow_control_window(stream) >= piece,
+                lambda: (
+                    answer.reset is not None or self.h2.local_flow_control_window(stream) >= piece
+                ),
             )
             if answer.reset is not None:
                 return

@@ -202,8 +202,8 @@ def test_streams_past_the_limit_are_refused(server):
         assert {client.answer(stream).code for stream in streams[:MAX_STREAMS]} == {OK}
 
 
-# Several seconds of work in all, of which the tests wait for one call's at most.
-BACKLOG = slow_request(20_000)
+# Far slower to score than to send, so that a hundred of them pile up behind one worker.
+BACKLOG = slow_request(5000)
 
 
 def test_reset_calls_count_until_their_jobs_end_and_are_not_committed(model_folder):
@@ -219,12 +219,13 @@ def test_reset_calls_count_until_their_jobs_end_and_are_not_committed(model_fold
             assert client.answer(late[-1]).reset == ErrorCodes.REFUSED_STREAM
             wait_for(lambda: calls(daemon, 200) + calls(daemon, 499) == MAX_STREAMS)
             assert calls(daemon, 499) > MAX_STREAMS / 2
-            assert daemon.metric("qipf_rows_total") == 20_000 * calls(daemon, 200)
+            assert daemon.metric("qipf_rows_total") == 5000 * calls(daemon, 200)
         assert_recovers(daemon)
 
 
 def test_a_client_that_vanishes_takes_its_calls_along(model_folder):
     with Daemon(model_folder, *GRPC, "--workers", 1, "--max-queue", 40) as daemon:
+        assert daemon.get("/healthz").status == 200
         with RawClient(daemon) as client:
             streams = [client.start(INFER, BACKLOG) for _ in range(80)]
             client.sync()
@@ -232,6 +233,11 @@ def test_a_client_that_vanishes_takes_its_calls_along(model_folder):
             client.until(lambda: any(answer.ended and answer.code for answer in answers))
             refused = next(answer for answer in answers if answer.ended and answer.code)
             assert_failed(refused, UNAVAILABLE, "--max-queue")
+        # The newcomer is likely to get its descriptor, while a worker still has one of its jobs.
+        assert daemon.get("/healthz").status == 200
+        with RawClient(daemon) as newcomer:
+            wait_for(lambda: daemon.metric("qipf_connections") == 2)
+            assert newcomer.call(INFER, QUICK).code == OK
         assert_recovers(daemon)
         assert calls(daemon, 499) > 20
 
@@ -239,7 +245,7 @@ def test_a_client_that_vanishes_takes_its_calls_along(model_folder):
 def test_a_deadline_is_answered_without_waiting_for_a_worker(model_folder):
     with Daemon(model_folder, *GRPC, "--workers", 1) as daemon, RawClient(daemon) as client:
         ahead = [client.start(INFER, BACKLOG) for _ in range(100)]
-        late = client.call(INFER, slow_request(20_001), {"grpc-timeout": "20m"})
+        late = client.call(INFER, slow_request(5001), {"grpc-timeout": "20m"})
         assert_failed(late, DEADLINE_EXCEEDED, "deadline")
         assert not client.answers[ahead[-1]].ended
         for stream in ahead:
@@ -247,7 +253,7 @@ def test_a_deadline_is_answered_without_waiting_for_a_worker(model_folder):
                 client.h2.reset_stream(stream)
         client.flush()
         wait_for(lambda: calls(daemon, 504) == 1)
-        assert daemon.metric("qipf_rows_total") % 20_000 == 0
+        assert daemon.metric("qipf_rows_total") % 5000 == 0
 
 
 def rapid_resets(client):
@@ -376,26 +382,33 @@ def test_slow_clients_time_out_however_they_trickle(model_folder):
             assert (answer.data, answer.reset) == (b"", ErrorCodes.CANCEL)
 
 
+@pytest.mark.full
 def test_a_client_that_never_reads_is_cut_off(model_folder):
     with Daemon(model_folder, *GRPC, "--timeout", 2) as daemon, RawClient(daemon) as client:
-        client.start(INFER, quick_request(100_000))
-        wait_for(lambda: calls(daemon, 200) == 1)
+        client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 16)
+        streams = [client.open(INFER) for _ in range(3)]  # replies that no socket's buffer holds
+        for stream in streams:
+            client.send(stream, framed(quick_request(100_000)), end=False)
+        for stream in streams:
+            client.h2.end_stream(stream)
+        client.flush()
+        wait_for(lambda: calls(daemon, 200) > 0)
         assert_serves(daemon)
         assert_recovers(daemon)
 
 
 def test_pings_do_not_keep_an_idle_connection(model_folder):
-    with Daemon(model_folder, *GRPC, "--idle-timeout", 0.3) as daemon:
-        with RawClient(daemon, greet=False) as client:
+    flags = [*GRPC, "--idle-timeout", 0.3]
+    with Daemon(model_folder, *flags) as daemon, RawClient(daemon, greet=False) as client:
 
-            def told_to_go():
-                client.h2.ping(bytes(8))
-                client.flush()
-                client.read()
-                return client.goaways
+        def told_to_go():
+            client.h2.ping(bytes(8))
+            client.flush()
+            client.read()
+            return client.goaways
 
-            wait_for(told_to_go)
-            assert client.until_closed() == [ErrorCodes.NO_ERROR]
+        wait_for(told_to_go)
+        assert client.until_closed() == [ErrorCodes.NO_ERROR]
 
 
 def test_past_max_connections_probes_are_served_and_the_idle_give_way(model_folder):
@@ -403,18 +416,18 @@ def test_past_max_connections_probes_are_served_and_the_idle_give_way(model_fold
         with RawClient(daemon) as client:
             return client.call(path, message)
 
-    with Daemon(model_folder, *GRPC, "--max-connections", 1, "--workers", 1) as daemon:
-        with RawClient(daemon) as busy:
-            streams = [busy.start(INFER, BACKLOG) for _ in range(100)]
-            busy.sync()
-            assert_failed(newcomer(INFER, QUICK), UNAVAILABLE, "--max-connections")
-            assert newcomer(LIVE).code == OK
-            for stream in streams:
-                if not busy.answers[stream].ended:
-                    busy.h2.reset_stream(stream)
-            busy.flush()
-            wait_for(lambda: newcomer(INFER, QUICK).code == OK)
-            assert busy.until_closed() == [ErrorCodes.NO_ERROR]
+    flags = [*GRPC, "--max-connections", 1, "--workers", 1]
+    with Daemon(model_folder, *flags) as daemon, RawClient(daemon) as busy:
+        streams = [busy.start(INFER, BACKLOG) for _ in range(100)]
+        busy.sync()
+        assert_failed(newcomer(INFER, QUICK), UNAVAILABLE, "--max-connections")
+        assert newcomer(LIVE).code == OK
+        for stream in streams:
+            if not busy.answers[stream].ended:
+                busy.h2.reset_stream(stream)
+        busy.flush()
+        wait_for(lambda: newcomer(INFER, QUICK).code == OK)
+        assert busy.until_closed() == [ErrorCodes.NO_ERROR]
 
 
 def test_it_recovers_from_having_no_descriptors(model_folder):

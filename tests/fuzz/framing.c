@@ -30,7 +30,8 @@ static void escape(const char *text) {
     for (const char *next = escaped; *next; text++) {
         fuzz_require(*next >= ' ' && *next <= '~');
         bool plain = *next != '%';
-        fuzz_require(*text == (plain ? *next : (char)strtol((char[]){next[1], next[2], 0}, NULL, 16)));
+        fuzz_require(*text ==
+                     (plain ? *next : (char)strtol((char[]){next[1], next[2], 0}, NULL, 16)));
         next += plain ? 1 : 3;
     }
     fuzz_require(*text == '\0');

@@ -329,6 +329,7 @@ if __name__ == "__main__":
         native,
         tensors,
         grpc,
+        framing,
         events,
         replies,
         openai,

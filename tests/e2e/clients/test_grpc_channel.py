@@ -9,7 +9,7 @@ from raw_grpc import GRPC, INFER, LIVE, METADATA, padded, quick_request, slow_re
 
 Code = grpc.StatusCode
 CHECK = "/grpc.health.v1.Health/Check"
-QUICK, SLOW = quick_request(), slow_request(20_000)
+QUICK, SLOW = quick_request(), slow_request(5000)
 DIRECT = [("grpc.enable_http_proxy", 0)]
 
 
@@ -41,12 +41,12 @@ def test_expired_and_cancelled_calls_are_not_committed(model_folder):
     with Daemon(model_folder, *GRPC, "--workers", 1) as daemon, open_channel(daemon) as channel:
         ahead = [outcome(channel, INFER, SLOW) for _ in range(100)]
         wait_for(lambda: daemon.metric("qipf_queue_depth") > 50)
-        late = outcome(channel, INFER, slow_request(20_001), timeout=0.1)
+        late = outcome(channel, INFER, slow_request(5001), timeout=0.05)
         assert late.code() == Code.DEADLINE_EXCEEDED
         for call in ahead:
             call.cancel()
         wait_for(lambda: daemon.metric("qipf_request_memory_bytes") < 200_000)
-        assert daemon.metric("qipf_rows_total") == 20_000 * calls(daemon, status=200)
+        assert daemon.metric("qipf_rows_total") == 5000 * calls(daemon, status=200)
         assert calls(daemon, status=499) > 20
         assert outcome(channel, INFER, QUICK).code() == Code.OK
 
@@ -83,15 +83,15 @@ def test_tls_and_the_token_guard_all_but_probes(model_folder, tls_flags, tmp_pat
 
 def test_a_unix_socket_is_served_and_removed(model_folder, tmp_path_factory):
     path = tmp_path_factory.mktemp("s") / "s"
-    with Daemon(model_folder, "--grpc-listen", f"unix:{path}") as daemon:
-        with open_channel(daemon) as channel:
-            assert outcome(channel, INFER, quick_request(10_000)).code() == Code.OK
+    flags = ["--grpc-listen", f"unix:{path}"]
+    with Daemon(model_folder, *flags) as daemon, open_channel(daemon) as channel:
+        assert outcome(channel, INFER, quick_request(10_000)).code() == Code.OK
     assert not path.exists()
 
 
 def test_stopping_answers_the_calls_in_flight_and_no_later_ones(model_folder):
     with Daemon(model_folder, *GRPC, "--workers", 1) as daemon, open_channel(daemon) as channel:
-        running = [outcome(channel, INFER, slow_request(5000)) for _ in range(8)]
+        running = [outcome(channel, INFER, slow_request(1000)) for _ in range(8)]
         assert outcome(channel, LIVE).code() == Code.OK  # so the others have begun
         daemon.process.send_signal(signal.SIGTERM)
         assert [call.code() for call in running] == [Code.OK] * 8
