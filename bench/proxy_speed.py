@@ -1,6 +1,8 @@
 """The latency that qipfd adds as a proxy, beside what nginx adds before the same upstream.
 
-wrk keeps one connection busy from one core. The proxy and the upstream share another.
+wrk keeps one connection busy from one core. The proxy is on another. The upstream shares the
+proxy's, and then wrk's; there both proxies add more wake-ups between cores, which flatters the
+ratio.
 """
 
 import argparse
@@ -16,7 +18,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from http_load import ROUND_SECONDS, SERVER_CORE, Server, pinned, read_report, serving
+from http_load import CLIENT_CORE, ROUND_SECONDS, SERVER_CORE, Server, pinned, read_report, serving
 from library import Array, Build
 from timing import duration, print_header, print_row, seconds_per_row
 
@@ -77,7 +79,7 @@ def reply_of(row: dict[str, Array]) -> str:
     return json.dumps({"model_name": "net", "outputs": outputs}, separators=(",", ":"))
 
 
-def compare(build: Build, tensors: list[str], rounds: int) -> None:
+def compare(build: Build, tensors: list[str], upstream_core: int, rounds: int) -> None:
     reference = {name: DEMO / f"reference_{name}.npy" for name in [*tensors, "labels"]}
     names = {f"{name[:-1]}_tensors": name for name in tensors}
     model = build.fit("net", **reference, **names)
@@ -90,7 +92,9 @@ def compare(build: Build, tensors: list[str], rounds: int) -> None:
     scoring = seconds_per_row({"library": (scorer, 256)})["library"]
 
     with contextlib.ExitStack() as stack:
-        bare = stack.enter_context(serving(build.folder / "bench" / "http_bare", reply))
+        bare = stack.enter_context(
+            serving(build.folder / "bench" / "http_bare", reply, cores=[upstream_core])
+        )
         nginx = stack.enter_context(nginx_before(bare, build.path("nginx.conf")))
         flags = [f"--models={model.path.parent}", f"--listen=unix:{build.path('own')}"]
         flags += ["--proxy-listen=127.0.0.1:0", f"--upstream={bare.url}"]
@@ -129,9 +133,11 @@ def main() -> None:
     parser.add_argument("build", type=Path, help="a release build with -Dbenchmarks=true")
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
-    print_header("reply of one row", "way", "median", "added, less scoring", "of nginx's")
-    for tensors in [["outputs"], ["outputs", "activations"]]:
-        compare(Build(arguments.build), tensors, arguments.rounds)
+    for neighbour, core in [("the proxy", SERVER_CORE), ("wrk", CLIENT_CORE)]:
+        title = f"one row, upstream beside {neighbour}"
+        print_header(title, "way", "median", "added, less scoring", "of nginx's")
+        for tensors in [["outputs"], ["outputs", "activations"]]:
+            compare(Build(arguments.build), tensors, core, arguments.rounds)
 
 
 if __name__ == "__main__":
