@@ -46,6 +46,7 @@ server_sources = files(
   'pipeline/job.c',
   'pipeline/scoring.c',
   'pipeline/stages.c',
+  'proxy/breaker.c',
   'proxy/defaults.c',
   'proxy/dialects.c',
   'proxy/errand.c',

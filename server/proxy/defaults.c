@@ -1,18 +1,14 @@
 #include "defaults.h"
 
 #include "proto/tensors/roles.h"
-#include "server/runtime/clock.h"
 
 #include <pthread.h>
 #include <string.h>
 
 enum { REMEMBERED_MODELS = 256, NAME_BYTES = 480 };
-static const uint64_t rest_nanoseconds = 300ULL * 1000 * 1000 * 1000;
 
 typedef struct {
     uint64_t key;
-    uint64_t rests_until;
-    bool worked_last;
     size_t count;
     char names[NAME_BYTES]; /* each ends with a NUL */
 } memory;
@@ -56,7 +52,7 @@ qipf_names defaults_recall(uint64_t key, proto_arena *arena) {
     memory copy = {0};
     pthread_mutex_lock(&lock);
     const memory *known = find(key);
-    if (known && clock_nanoseconds() >= known->rests_until) {
+    if (known) {
         copy = *known;
     }
     pthread_mutex_unlock(&lock);
@@ -66,15 +62,4 @@ qipf_names defaults_recall(uint64_t key, proto_arena *arena) {
         names[i] = next;
     }
     return (qipf_names){names, names ? copy.count : 0};
-}
-
-void defaults_report(uint64_t key, bool worked) {
-    pthread_mutex_lock(&lock);
-    memory *known = find(key);
-    if (known) {
-        known->rests_until =
-            worked || known->worked_last ? 0 : clock_nanoseconds() + rest_nanoseconds;
-        known->worked_last = worked;
-    }
-    pthread_mutex_unlock(&lock);
 }

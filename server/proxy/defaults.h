@@ -10,7 +10,5 @@
 void defaults_learn(uint64_t key, qipf_names names);
 /* A copy in the arena. Empty if they are not to be listed. */
 qipf_names defaults_recall(uint64_t key, proto_arena *arena);
-/* How a request that listed them fared. If that keeps failing, it is given up for a while. */
-void defaults_report(uint64_t key, bool worked);
 
 #endif

@@ -17,6 +17,7 @@ typedef struct {
     const char *model;   /* the upstream's name for it; NULL stands for the only one there is */
     const char *version; /* NULL if the path has none */
     bool amended;        /* the upstream is answering the request as `amend` left it */
+    bool resting;        /* `amend` must ask for nothing more: see breaker.h */
     size_t max_tokens;
 } exchange;
 
@@ -44,8 +45,6 @@ typedef struct {
     /* Optional: asks for what scoring needs. `model` is NULL if rows are only to be recorded. It is
      * not called if they are neither scored nor recorded. */
     void (*amend)(exchange *talk, passage *request, const qipf_model *model);
-    /* Optional: an amended request got a 404 or a 500, which may be the amendment's doing. */
-    void (*note_failure)(const exchange *talk);
 
     /* Optional: reads one whole event of a streamed reply, with its blank line, and edits out what
      * was not asked for. Always on the loop, and its scratch lasts only for this call. After a

@@ -57,7 +57,8 @@ static bool claims_completions(exchange *talk, const char *path) {
 static void amend(exchange *talk, passage *request, const qipf_model *model) {
     conversation *state = talk->state;
     /* A model that needs activations too cannot score a reply alone. */
-    if (!model || (model->logprob_width > 0 && model->info.activation_width == 0)) {
+    bool can_score = !model || (model->logprob_width > 0 && model->info.activation_width == 0);
+    if (can_score && !talk->resting) {
         size_t needed = model ? qipf_top_logprobs_for(model->logprob_width) : RECORDED_ALTERNATIVES;
         state->wish = openai_ask(request->notes, state->wish.chat, needed, request->edits);
     }

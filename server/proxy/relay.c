@@ -1,5 +1,6 @@
 #include "relay.h"
 
+#include "breaker.h"
 #include "state.h"
 
 #include "proto/oip/oip.h"
@@ -187,7 +188,8 @@ const relay_message *relay_request(const relay *self) {
 static void count_unscored(relay *self) {
     static log_limit limits[UNSCORED_REASON_COUNT];
     unscored_reason reason = self->trouble.reason;
-    if (self->resent && (reason == UNSCORED_UNREADABLE || reason == UNSCORED_MISMATCH)) {
+    if ((reason == UNSCORED_UNREADABLE || reason == UNSCORED_MISMATCH) &&
+        (self->resent || self->talk.resting)) {
         reason = UNSCORED_REFUSED;
     }
     self->daemon->proxy.unscored[reason]++;
@@ -212,9 +214,6 @@ static relay_plan plan_for_failure(relay *self, unsigned status) {
         ask_for_readable_reply(self);
         return RELAY_RESEND;
     }
-    if ((status == PROTO_NOT_FOUND || status == SERVER_ERROR) && self->speaks->note_failure) {
-        self->speaks->note_failure(&self->talk);
-    }
     return RELAY_PASS;
 }
 
@@ -234,6 +233,10 @@ static void check_reply_headers(relay *self) {
 }
 
 relay_plan relay_begin_reply(relay *self, unsigned status) {
+    bool failed = status == PROTO_NOT_FOUND || status == SERVER_ERROR;
+    if (!self->request.work.away && self->name && (failed || status / 100 == 2)) {
+        breaker_report(self->name, self->talk.amended && !self->talk.resting, failed);
+    }
     if (status / 100 != 2) {
         return plan_for_failure(self, status);
     }

@@ -1,4 +1,5 @@
 /* The job that finds a request's model, and asks the upstream for what scoring needs. */
+#include "breaker.h"
 #include "state.h"
 
 static bool take_name(relay *self, const char *name) {
@@ -51,6 +52,7 @@ static void prepare_request(job *call) {
             relay_choose_model(self);
         }
     }
+    self->talk.resting = self->name && !breaker_allows_amending(self->name);
     if (self->name && speaks->amend) {
         speaks->amend(&self->talk, &text, self->served ? self->served->model : NULL);
     }

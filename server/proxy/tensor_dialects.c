@@ -58,7 +58,7 @@ static uint64_t key_with(uint64_t key, const char *text) {
 
 static void amend_oip(exchange *talk, passage *request, const qipf_model *model) {
     oip_state *state = talk->state;
-    const qipf_info *info = model ? qipf_model_info(model) : NULL;
+    const qipf_info *info = model && !talk->resting ? qipf_model_info(model) : NULL;
     const char *names[MAX_TENSORS];
     qipf_names defaults = {0};
     if (info) {
@@ -69,17 +69,9 @@ static void amend_oip(exchange *talk, passage *request, const qipf_model *model)
                     request->edits, &state->made);
 }
 
-static void note_oip_failure(const exchange *talk) {
-    const oip_state *state = talk->state;
-    if (state->made.lists_none) {
-        defaults_report(state->key, false);
-    }
-}
-
 static void learn_defaults(const exchange *talk, const passage *reply, const qipf_info *info) {
     const oip_state *state = talk->state;
     if (talk->amended) {
-        defaults_report(state->key, true);
         return;
     }
     const char *names[MAX_TENSORS];
@@ -111,7 +103,6 @@ static void restore_oip(const exchange *talk, passage *reply) {
 
 const dialect oip_dialect = {.claims = claims_oip,
                              .amend = amend_oip,
-                             .note_failure = note_oip_failure,
                              .decode = decode_oip,
                              .annotate = annotate_oip,
                              .restore = restore_oip};

@@ -234,6 +234,22 @@ def test_default_outputs_are_no_longer_listed_if_that_breaks_the_upstream(proxy,
     assert len(upstream.requests) == 4
 
 
+@pytest.mark.parametrize("refusal", [404, 500])
+def test_an_addition_that_breaks_the_upstream_fails_only_one_caller(proxy, upstream, refusal):
+    upstream.answer = inference_server(tensors={"label": TENSORS["label"]}, refusal=refusal)
+    replies = [proxy.call("POST", INFER, *inference("label")) for _ in range(3)]
+    assert [reply.status for reply in replies] == [refusal, 200, 200]
+    assert_unscored(proxy, replies[-1], "refused", count=2)
+    assert len(upstream.requests) == 3
+
+
+def test_a_callers_own_failures_do_not_stop_the_scores(proxy, upstream):
+    upstream.answer = inference_server(refusal=500)
+    for _ in range(2):
+        assert proxy.call("POST", INFER, *inference("missing")).status == 500
+    assert_scored(proxy, proxy.call("POST", INFER, *inference("label")), ["label"])
+
+
 @pytest.mark.parametrize("refusal", [400, 422])
 def test_a_refused_amendment_is_followed_by_the_callers_own_request(proxy, upstream, refusal):
     upstream.answer = inference_server(tensors={"label": TENSORS["label"]}, refusal=refusal)
