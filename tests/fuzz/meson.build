@@ -9,6 +9,7 @@ foreach name : ['native', 'tensors', 'framing', 'events', 'replies', 'openai', '
   executable(name, name + '.c', dependencies: fuzz_dep)
 endforeach
 executable('grpc', 'grpc.c', dependencies: [fuzz_dep, grpc_codec_dep])
+executable('headers', 'headers.c', '../../server/upstream/headers.c', dependencies: fuzz_dep)
 executable('model', 'model.c', 'model_mutator.c', dependencies: fuzz_dep)
 
 foreach name, formats : {

@@ -158,6 +158,10 @@ def framing():
     return [b"\2" + each for each in messages + headers]
 
 
+def headers():
+    return [b"Connection: close, X-Hop\r\nX-Hop: 1\r\nSet-Cookie: a\r\n\tb\r\nEmpty:\r\n"]
+
+
 def labels():
     answers = [1, "a", "out_of_scope", [0, 1, 0], [0.5, 1, 2], ["a", "b"], True]
     listed = [{"id": "i", "row": 1, "key": "1f", "label": answer} for answer in answers]
@@ -330,6 +334,7 @@ if __name__ == "__main__":
         tensors,
         grpc,
         framing,
+        headers,
         events,
         replies,
         openai,
