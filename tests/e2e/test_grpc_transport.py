@@ -383,8 +383,9 @@ def test_slow_clients_time_out_however_they_trickle(model_folder):
 
 
 @pytest.mark.full
+@pytest.mark.full
 def test_a_client_that_never_reads_is_cut_off(model_folder):
-    with Daemon(model_folder, *GRPC, "--timeout", 2) as daemon, RawClient(daemon) as client:
+    with Daemon(model_folder, *GRPC, "--timeout", 8) as daemon, RawClient(daemon) as client:
         client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 16)
         streams = [client.open(INFER) for _ in range(3)]  # replies that no socket's buffer holds
         for stream in streams:
