@@ -42,7 +42,9 @@ static bool take_centres(rivalry *job, const qipf_model *model) {
         return false;
     }
     job->known.rows = info->centres;
-    memcpy(job->known.values, model->centres.values, model->centres.count * sizeof(double));
+    for (size_t i = 0; i < info->centres * info->dimension; i++) {
+        job->known.values[i] = qipf_centre_value(model, i);
+    }
     size_t label = 0;
     for (size_t centre = 0; job->labels && centre < info->centres; centre++) {
         while (label < job->classes && (double)centre >= model->class_ends.values[label]) {

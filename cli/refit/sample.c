@@ -84,10 +84,10 @@ static double flagged_share(const recorded_rows *record, double flag_rate) {
                 fmin(flag_rate, flagged / fmax(flagged + unflagged, 1)));
 }
 
-/* Past the usual number of centres a fit calibrates on only some of its rows, which wastes labels.
- * So the traffic fills the room that is left, unless that is little. */
+/* The traffic fills the reference up to a size that is quick to score even where its centres do not
+ * group well, unless that leaves little room. */
 static double room_for_traffic(size_t reference_rows, size_t fine) {
-    double room = FIT_DEFAULT_MAX_CENTRES - (double)(reference_rows + fine);
+    double room = FIT_MOST_SUMMED_CENTRES - (double)(reference_rows + fine);
     return room >= FEWEST_OF_TRAFFIC ? room : (double)fit_max(reference_rows, FEWEST_OF_TRAFFIC);
 }
 

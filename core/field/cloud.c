@@ -1,7 +1,9 @@
 #include "cloud.h"
 
 #include "sweep.h"
+#include "tree_sum.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* Below these sizes the 16-bit copy saves nothing. */
@@ -11,23 +13,42 @@ static double mass_of(const qipf_centres *centres, size_t index) {
     return centres->log_masses ? exp(centres->log_masses[index]) : 1;
 }
 
+static bool widen(qipf_cloud *cloud, const float *points) {
+    size_t count = cloud->centres.count * cloud->centres.dimension;
+    cloud->centres.points = cloud->widened = malloc(count * sizeof(double));
+    for (size_t i = 0; cloud->widened && i < count; i++) {
+        cloud->widened[i] = points[i];
+    }
+    return cloud->widened != NULL;
+}
+
 bool qipf_cloud_init(qipf_cloud *cloud, const qipf_kernel *kernel, const qipf_centres *centres,
-                     size_t labelled, bool exact) {
+                     const qipf_grouping *grouping, size_t labelled, bool exact) {
     *cloud = (qipf_cloud){.kernel = kernel, .centres = *centres, .labelled = labelled};
     cloud->negligible_depth = log(1e9 * (double)centres->count);
     cloud->light_depth = log2f(400 * (float)centres->count);
     for (size_t i = 0; i < centres->count; i++) {
         cloud->total_mass += mass_of(centres, i);
     }
-    return exact || !kernel->sweep || centres->dimension < FEWEST_GRID_COLUMNS ||
+    exact = exact || !kernel->sweep;
+    if (grouping && !exact && !qipf_tree_init(&cloud->tree, centres, grouping)) {
+        return false;
+    }
+    if (grouping) {
+        return cloud->tree.depth || widen(cloud, grouping->points);
+    }
+    return exact || centres->dimension < FEWEST_GRID_COLUMNS ||
            centres->count < FEWEST_GRID_CENTRES || qipf_round_centres(&cloud->rounded, centres);
 }
 
 void qipf_cloud_free(qipf_cloud *cloud) {
     qipf_rounded_centres_free(&cloud->rounded);
+    qipf_tree_free(&cloud->tree);
+    free(cloud->widened);
+    cloud->widened = NULL;
 }
 
-void qipf_probe_carve(qipf_probe *probe, const qipf_cloud *cloud, qipf_scratch *scratch) {
+static void carve_probe(qipf_probe *probe, const qipf_cloud *cloud, qipf_scratch *scratch) {
     size_t dimension = cloud->centres.dimension;
     size_t columns = qipf_grid_columns(dimension);
     probe->point = qipf_carve(scratch, dimension, sizeof(double));
@@ -44,6 +65,22 @@ void qipf_probe_carve(qipf_probe *probe, const qipf_cloud *cloud, qipf_scratch *
             qipf_carve(scratch, cloud->centres.value_count, sizeof(double));
     }
     probe->mean_values = qipf_carve(scratch, cloud->centres.value_count, sizeof(double));
+}
+
+qipf_probe *qipf_probes_carve(const qipf_cloud *cloud, size_t count, qipf_scratch *scratch) {
+    qipf_probe *probes = qipf_carve(scratch, count, sizeof *probes);
+    qipf_search *search = qipf_carve(scratch, 1, sizeof *search);
+    qipf_search unplaced_search; /* for the pass that only learns the size */
+    qipf_probe unplaced_probe;
+    if (cloud->tree.depth) {
+        qipf_search_carve(search ? search : &unplaced_search, &cloud->tree, scratch);
+    }
+    for (size_t row = 0; row < count; row++) {
+        qipf_probe *probe = probes ? &probes[row] : &unplaced_probe;
+        carve_probe(probe, cloud, scratch);
+        probe->search = search;
+    }
+    return probes;
 }
 
 static size_t at_most(size_t value, size_t limit) {
@@ -200,11 +237,14 @@ void qipf_cloud_evaluate(const qipf_cloud *cloud, qipf_probe *probes, size_t cou
             begin(cloud, &probes[row]);
             probes[row].skips_left = probes[row].skips;
         }
+        if (probes[row].wanted && cloud->tree.depth) {
+            qipf_tree_sum(cloud, &probes[row]);
+        }
     }
     /* Every row visits the same 256 kB or so of the grid before any moves on, so that those centres
      * stay in the second-level cache. */
     size_t stretch = QIPF_BLOCK * at_most(2048 / (cloud->centres.dimension + 1) + 1, 32);
-    for (size_t first = 0; first < cloud->centres.count; first += stretch) {
+    for (size_t first = 0; !cloud->tree.depth && first < cloud->centres.count; first += stretch) {
         size_t end = at_most(first + stretch, cloud->centres.count);
         for (size_t row = 0; row < count; row++) {
             if (probes[row].wanted) {

@@ -74,29 +74,37 @@ static void open_blocks(const qipf_cloud *cloud, const qipf_probe *probe, qipf_s
     }
 }
 
-size_t qipf_nearest_centres(const qipf_cloud *cloud, const qipf_probe *probe,
-                            qipf_near_centre *nearest) {
-    if (probe->neighbours == 0) {
-        return 0;
-    }
+static void choose_exactly(const qipf_cloud *cloud, const qipf_probe *probe, qipf_shortlist *best) {
     const qipf_shortlist *listed = &probe->shortlist;
     qipf_shortlist opened;
     if (probe->on_grid) {
         open_blocks(cloud, probe, &opened);
         listed = &opened;
     }
-    qipf_shortlist best;
-    qipf_shortlist_start(&best, probe->neighbours);
+    qipf_shortlist_start(best, probe->neighbours);
     for (size_t i = 0; i < listed->count; i++) {
-        offer_exactly(&cloud->centres, probe, listed->items[i].centre, &best);
+        offer_exactly(&cloud->centres, probe, listed->items[i].centre, best);
     }
     if (probe->on_grid && listed->count == listed->room &&
-        listed->bar >= least_on_grid(cloud, probe, best.bar)) {
-        search_again(cloud, probe, &best);
+        listed->bar >= least_on_grid(cloud, probe, best->bar)) {
+        search_again(cloud, probe, best);
+    }
+}
+
+size_t qipf_nearest_centres(const qipf_cloud *cloud, const qipf_probe *probe,
+                            qipf_near_centre *nearest) {
+    if (probe->neighbours == 0) {
+        return 0;
+    }
+    const qipf_shortlist *best = &probe->shortlist;
+    qipf_shortlist chosen;
+    if (!cloud->tree.depth) {
+        choose_exactly(cloud, probe, &chosen);
+        best = &chosen;
     }
     /* With unequal masses, the heaviest need not be the nearest. */
-    for (size_t i = 0; i < best.count; i++) {
-        qipf_candidate next = best.items[i];
+    for (size_t i = 0; i < best->count; i++) {
+        qipf_candidate next = best->items[i];
         double square = 2 * (log_mass_of(&cloud->centres, next.centre) - next.exponent);
         double distance = square > 0 ? sqrt(square) : 0;
         size_t place = i;
@@ -105,5 +113,5 @@ size_t qipf_nearest_centres(const qipf_cloud *cloud, const qipf_probe *probe,
         }
         nearest[place] = (qipf_near_centre){next.centre, distance};
     }
-    return best.count;
+    return best->count;
 }

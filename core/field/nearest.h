@@ -1,4 +1,5 @@
-/* From the shortlist of a pass to exactly the centres that weigh most at a probe. */
+/* From the shortlist of a pass to the centres that weigh most at a probe: exactly those, unless the
+ * cloud is searched through its tree. */
 #ifndef QIPF_NEAREST_H
 #define QIPF_NEAREST_H
 

@@ -1,9 +1,9 @@
-/* The centres and the query that cloud.c and sweep.c both work on. */
+/* The centres and the query that every pass over a cloud works on. */
 #ifndef QIPF_PROBE_H
 #define QIPF_PROBE_H
 
-#include "field.h"
 #include "grid.h"
+#include "search.h"
 
 typedef struct {
     const qipf_kernel *kernel;
@@ -13,10 +13,11 @@ typedef struct {
     double total_mass;
     double negligible_depth; /* centres this far below the peak add under 1e-9 together */
     float light_depth;       /* see qipf_grid_sum */
+    /* At most one of these is in use. With a tree, `centres` has no points. */
     qipf_rounded_centres rounded;
+    qipf_tree tree;
+    double *widened; /* the points, if they came as floats and have no tree; owned */
 } qipf_cloud;
-
-enum { QIPF_PART_OWN, QIPF_PART_OTHERS, QIPF_PART_UNLABELLED, QIPF_PARTS };
 
 typedef struct {
     /* Set by the caller. */
@@ -39,6 +40,7 @@ typedef struct {
     double curvature_error;
 
     /* Working state. */
+    qipf_search *search; /* which the probes of a tile share */
     qipf_skips skips_left;
     bool on_grid;
     qipf_rounded_query rounded;

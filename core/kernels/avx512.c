@@ -34,4 +34,22 @@ INLINE void four_totals(floats v, float *out) {
     four_of_eight((__m256)low_half((integers)v) + (__m256)high_half((integers)v), out);
 }
 
+INLINE ints widen_bytes(const int8_t *from) {
+    return (ints)_mm512_cvtepi8_epi32(_mm_loadu_si128((const void *)from));
+}
+
+INLINE ints byte_products(const int8_t *bytes, const int16_t *shorts) {
+    integers wide = _mm512_cvtepi8_epi16(_mm256_loadu_si256((const void *)bytes));
+    return (ints)_mm512_madd_epi16(wide, load_shorts(shorts));
+}
+
+INLINE int_quad total_each(const ints *four) {
+    integers quarters = total_quarters(four);
+    return four_of_eight_ints(_mm256_add_epi32(low_half(quarters), high_half(quarters)));
+}
+
+INLINE unsigned lanes_above(floats a, floats b) {
+    return _mm512_cmp_ps_mask(a, b, _CMP_GT_OQ);
+}
+
 const qipf_kernel qipf_kernel_avx512 = VECTOR_KERNEL("avx512");

@@ -75,6 +75,34 @@ typedef struct {
 
 enum { QIPF_DROPPED_DEPTH = 9 }; /* in powers of two */
 
+/* Rows of a tree (field/tree.h), each a move from its group's place: step × cells. Kernels read
+ * QIPF_QUAD rows at a time and whole vectors of each, so the arrays go on past the last row. */
+typedef struct {
+    int8_t *cells; /* rows × width */
+    float *steps;
+    float *biases; /* log₂ mass − |move|² / 2 */
+    size_t width;
+} qipf_moves;
+
+enum { QIPF_QUAD = 4, QIPF_VIEW_COLUMNS = 64 };
+
+static inline size_t qipf_view_columns(size_t width) {
+    return (width + QIPF_VIEW_COLUMNS - 1) / QIPF_VIEW_COLUMNS * QIPF_VIEW_COLUMNS;
+}
+
+/* A query as it is seen from a group's place. Both arrays are padded with zeros. */
+typedef struct {
+    float *offset;
+    int16_t *cells; /* offset / scale */
+    float scale;
+    float half_square; /* of the offset */
+} qipf_view;
+
+typedef struct {
+    float total;  /* Σ k */
+    float moment; /* Σ k log₂ k */
+} qipf_powers;
+
 typedef struct {
     double mean;
     double squares; /* Σ (value − mean)² */
@@ -132,6 +160,22 @@ typedef struct {
     /* Adds a run of centres to `sum`. It adds in floats, so runs are at most a few thousand. */
     void (*sweep)(const qipf_grid *grid, const qipf_centres *centres, const qipf_grid_query *query,
                   size_t first, size_t count, qipf_grid_sum *sum);
+
+    /* The search of a tree, which the reference kernel also lacks. */
+    /* Makes the view from a row, given the offset of the view from its group. */
+    void (*move_view)(const qipf_moves *moves, size_t row, const float *from, qipf_view *view);
+    /* boost + log₂ mass − |offset − move|² / 2 for some rows of a group, then QIPF_QUAD of −∞. */
+    void (*move_exponents)(const qipf_moves *moves, size_t first, size_t count,
+                           const qipf_view *view, float boost, float *out);
+    /* totals = Σ weight · move, with as many columns as a view. */
+    void (*add_moves)(const qipf_moves *moves, const uint32_t *rows, const float *weights,
+                      size_t count, float *totals);
+    /* In these, `count` is a multiple of QIPF_WIDEST. */
+    float (*largest)(const float *values, size_t count);
+    size_t (*count_above)(const float *values, size_t count, float bar);
+    size_t (*list_above)(const float *values, size_t count, float bar, uint32_t *places);
+    /* Replaces each value with k = 2^(value − level), kept between 2^−60 and 1. */
+    qipf_powers (*powers)(float *values, size_t count, float level);
 } qipf_kernel;
 
 extern const qipf_kernel qipf_kernel_reference;
@@ -140,6 +184,11 @@ extern const qipf_kernel qipf_kernel_avx512;
 extern const qipf_kernel qipf_kernel_neon;
 
 qipf_status qipf_kernel_select(const qipf_kernel **kernel, qipf_error *error);
+
+static inline double qipf_length(const qipf_kernel *kernel, const double *values, size_t count) {
+    qipf_summary summary = kernel->summarise(values, count);
+    return sqrt(summary.squares + (double)count * summary.mean * summary.mean);
+}
 
 /* Re-expresses `sum` against a higher peak. */
 void qipf_sum_raise(qipf_sum *sum, const qipf_centres *centres, double peak);

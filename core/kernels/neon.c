@@ -78,4 +78,24 @@ INLINE ints weigh(const int16_t *cells, const ints *weights) {
     return vcombine_s32(weigh_pair(cells, weights), weigh_pair(cells + PAIR_CELLS, weights));
 }
 
+INLINE ints widen_bytes(const int8_t *from) {
+    int32_t four = 0;
+    memcpy(&four, from, sizeof four);
+    return vmovl_s16(vget_low_s16(vmovl_s8(vreinterpret_s8_s32(vdup_n_s32(four)))));
+}
+
+INLINE ints byte_products(const int8_t *bytes, const int16_t *shorts) {
+    int16x8_t wide = vmovl_s8(vld1_s8(bytes));
+    int16x8_t query = vld1q_s16(shorts);
+    return vmlal_high_s16(vmull_s16(vget_low_s16(wide), vget_low_s16(query)), wide, query);
+}
+
+INLINE int_quad total_each(const ints *four) {
+    return vpaddq_s32(vpaddq_s32(four[0], four[1]), vpaddq_s32(four[2], four[3]));
+}
+
+INLINE unsigned lanes_above(floats a, floats b) {
+    return (unsigned)vaddvq_s32((a > b) & (ints){1, 2, 4, 8});
+}
+
 const qipf_kernel qipf_kernel_neon = VECTOR_KERNEL("neon");

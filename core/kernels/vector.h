@@ -55,6 +55,14 @@ INLINE doubles all_doubles(double x) {
     return x - (doubles){0};
 }
 
+INLINE ints lane_numbers(void) {
+    static const int32_t counting[QIPF_WIDEST] = {0, 1, 2,  3,  4,  5,  6,  7,
+                                                  8, 9, 10, 11, 12, 13, 14, 15};
+    ints numbers;
+    memcpy(&numbers, counting, sizeof numbers);
+    return numbers;
+}
+
 /* The last values of an array, with `filler` in the lanes past its end. */
 INLINE doubles load_tail(const double *from, size_t count, double filler) {
     double lanes[DOUBLES];

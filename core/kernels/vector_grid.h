@@ -3,7 +3,7 @@
 #define QIPF_VECTOR_GRID_H
 
 #include "tile.h"
-#include "vector.h"
+#include "vector_tree.h"
 
 typedef struct {
     floats q[BLOCK_VECTORS];
@@ -14,8 +14,6 @@ typedef struct {
 /* For the block that starts at centre `start`. Centres outside `first` … `end` get −∞. */
 INLINE block_exponents exponents_of(const qipf_grid *grid, const qipf_grid_query *query,
                                     size_t start, size_t first, size_t end) {
-    static const int32_t counting[QIPF_WIDEST] = {0, 1, 2,  3,  4,  5,  6,  7,
-                                                  8, 9, 10, 11, 12, 13, 14, 15};
     ints products[BLOCK_VECTORS];
     dots(grid->cells + start * 2 * grid->pairs, grid->pairs, query->cells, products);
     block_exponents block;
@@ -25,9 +23,7 @@ INLINE block_exponents exponents_of(const qipf_grid *grid, const qipf_grid_query
         block.exponents[v] = block.q[v] + load_floats(grid->log_masses + start + v * FLOATS);
     }
     if (start < first || start + QIPF_BLOCK > end) {
-        ints index;
-        memcpy(&index, counting, sizeof index);
-        index += (int32_t)(start - first);
+        ints index = lane_numbers() + (int32_t)(start - first);
         UNROLL for (size_t v = 0; v < BLOCK_VECTORS; v++, index += FLOATS) {
             ints inside = (index >= 0) & (index < (int32_t)(end - first));
             block.exponents[v] = (floats)(((ints)block.exponents[v] & inside) |
@@ -186,7 +182,7 @@ static void sweep(const qipf_grid *grid, const qipf_centres *centres, const qipf
     {                                                                                              \
         .name = (kernel_name), .line_sum = line_sum, .add_centres = add_centres,                   \
         .summarise = summarise, .bucket = bucket, .project = project, .screen = screen,            \
-        .sweep = sweep, TILE_LOOPS                                                                 \
+        .sweep = sweep, TILE_LOOPS, TREE_LOOPS                                                     \
     }
 
 #endif

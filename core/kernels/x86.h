@@ -2,7 +2,7 @@
 #ifndef QIPF_X86_H
 #define QIPF_X86_H
 
-#include "vector.h"
+#include "vector_tree.h"
 
 INLINE integers load_shorts(const int16_t *from) {
     integers v;
@@ -41,6 +41,22 @@ INLINE double total_of_four(__m256d v) {
 
 INLINE void four_of_eight(__m256 v, float *out) {
     _mm_storeu_ps(out, _mm256_castps256_ps128(v) + _mm256_extractf128_ps(v, 1));
+}
+
+/* Lane i of each 128 bits gets the total of those bits of vector i. */
+INLINE integers total_quarters(const ints *four) {
+    integers halves[2];
+    UNROLL for (size_t i = 0; i < 2; i++) {
+        integers a = (integers)four[2 * i];
+        integers b = (integers)four[2 * i + 1];
+        halves[i] = WIDE(add_epi32)(WIDE(unpacklo_epi32)(a, b), WIDE(unpackhi_epi32)(a, b));
+    }
+    return WIDE(add_epi32)(WIDE(unpacklo_epi64)(halves[0], halves[1]),
+                           WIDE(unpackhi_epi64)(halves[0], halves[1]));
+}
+
+INLINE int_quad four_of_eight_ints(__m256i v) {
+    return (int_quad)_mm_add_epi32(_mm256_castsi256_si128(v), _mm256_extracti128_si256(v, 1));
 }
 
 INLINE ints add_products(ints totals, integers a, integers b) {

@@ -9,7 +9,7 @@
 
 /* The release that brought each format, from format 1. Once a format is released, new rows belong
  * to the next one, and the defaults of stored rows stay as they are. */
-#define QIPF_FORMAT_RELEASES "0.1.0", "0.2.0"
+#define QIPF_FORMAT_RELEASES "0.1.0", "0.2.0", "0.3.0"
 
 /* clang-format off */
 
@@ -105,6 +105,8 @@
     OWN(SIZE, fine_gaussians, 2, .help = "The last of `spread`, which are of rows marked fine")    \
     OWN(POSITIVE, sign_step, 2, .usual = 1, .help = "The surprise between two of `sign_knots`")    \
     PART(NUMBER, linear.intercept, 1, .stored_as = "linear_intercept")                             \
+    OWN(SIZE, open_leaves, 3, .help = "By each query: see field/search.h")                         \
+    OWN(SIZE, open_branches, 3, .help = "Likewise")                                                \
     OWN(SWITCH, reads_sequences, 2, .help = "Outputs and activations have a row for each token")   \
     PART(SHARE, sequences.error_tail, 2, .stored_as = "sequence_error_tail", .usual = 0.015)       \
     PART(SHARE, sequences.novelty_tail, 2, .stored_as = "sequence_novelty_tail", .usual = 0.035)   \
@@ -145,6 +147,10 @@
  * in the file. */
 #define QIPF_ARRAYS(OWN, PART)                                                                     \
     OWN(DOUBLES, centres, 1, model->info.centres, model->info.dimension, "centres")                \
+    /* A model with groups has these instead: see field/tree.h. */                                 \
+    OWN(FLOATS, grouped_centres, 3, model->info.centres, model->info.dimension, "centres")         \
+    OWN(DOUBLES, leaf_ends, 3, QIPF_ANY_ROWS, 0, "leaf_ends")                                      \
+    OWN(DOUBLES, branch_ends, 3, QIPF_ANY_ROWS, 0, "branch_ends")                                  \
     OWN(DOUBLES, log_masses, 1, model->info.centres, 0, "log_masses")                              \
     /* Centres are sorted by class, with unlabelled ones last. Each class ends at its index. */    \
     OWN(DOUBLES, class_ends, 1, qipf_centre_kinds(model), 0, "class_ends")                         \

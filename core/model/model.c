@@ -38,8 +38,10 @@ static double row_nanoseconds(const qipf_model *model) {
     double per_centre = model->kernel->sweep ? 1.5 : 10;
     double field = 0;
     if (qipf_uses_cloud(model)) {
-        double per_column = model->cloud.rounded.grid.cells ? 0.04 : per_centre / 6;
-        field = (double)info->centres * (per_centre + per_column * (double)info->dimension) +
+        const qipf_tree *tree = &model->cloud.tree;
+        double per_column = tree->depth || model->cloud.rounded.grid.cells ? 0.04 : per_centre / 6;
+        double centres = tree->depth ? qipf_tree_work(tree) : (double)info->centres;
+        field = centres * (per_centre + per_column * (double)info->dimension) +
                 0.1 * (double)(model->transform.projection.count + model->spread.whitening.count +
                                model->spread.means.count + model->between.means.count) +
                 (double)qipf_source_width(model);
@@ -70,7 +72,12 @@ static bool build_field(qipf_model *model) {
     if (qipf_uses_cloud(model)) {
         const qipf_array *ends = &model->class_ends;
         size_t labelled = ends->count ? (size_t)ends->values[ends->count - 1] : 0;
-        return qipf_cloud_init(&model->cloud, model->kernel, &centres, labelled, exact);
+        qipf_grouping grouping = {model->grouped_centres.values, model->leaf_ends.values,
+                                  model->branch_ends.values,     model->leaf_ends.count,
+                                  model->branch_ends.count,      model->open_leaves,
+                                  model->open_branches};
+        return qipf_cloud_init(&model->cloud, model->kernel, &centres,
+                               grouping.points ? &grouping : NULL, labelled, exact);
     }
     if (!qipf_uses_line(model)) {
         return true;

@@ -139,6 +139,12 @@ static inline bool qipf_uses_line(const qipf_model *model) {
            (model->info.recipe == QIPF_RECIPE_CENTRES && model->info.dimension == 1);
 }
 
+/* A coordinate of a centre, by its index in all of them. */
+static inline double qipf_centre_value(const qipf_model *model, size_t index) {
+    return model->centres.count ? model->centres.values[index]
+                                : model->grouped_centres.values[index];
+}
+
 /* `qipf_task` is frozen, so only a fit's settings hold this one. A model has `multilabel`, and in
  * its info a classification with no classes. */
 #define QIPF_TASK_MULTILABEL ((qipf_task)(QIPF_TASK_REGRESSION + 1))

@@ -94,6 +94,9 @@ static qipf_status point_at_arrays(qipf_model *model, const qipf_safetensors *fi
         if (!array->name) {
             return refuse_unknown(file, "holds the array", tensor->name, error);
         }
+        /* Rows of one name are neighbours, and differ in their type. */
+        array += array->dtype != tensor->dtype && array[1].name &&
+                 strcmp(array[1].name, array->name) == 0;
         qipf_dtype dtype = array->dtype;
         if (!tensor->known_dtype || tensor->dtype != dtype ||
             tensor->offset % qipf_dtype_size(dtype) != 0) {

@@ -121,9 +121,30 @@ static bool ids_agree(const qipf_model *model) {
                           count == model->info.centres && ids.values[ids.count - 1] == '\0');
 }
 
+/* Whether `ends` cuts `count` things into groups, none of them empty. */
+static bool cuts_up(qipf_array ends, size_t count) {
+    double last = 0;
+    for (size_t i = 0; i < ends.count; last = ends.values[i++]) {
+        if (ends.values[i] <= last || ends.values[i] != floor(ends.values[i])) {
+            return false;
+        }
+    }
+    return last == (double)count;
+}
+
+static bool groups_agree(const qipf_model *model) {
+    if (!model->grouped_centres.count) {
+        return !model->leaf_ends.count && !model->branch_ends.count;
+    }
+    return model->info.recipe == QIPF_RECIPE_REFERENCE && !model->centres.count &&
+           model->open_leaves && cuts_up(model->leaf_ends, model->info.centres) &&
+           (!model->branch_ends.count ||
+            (model->open_branches && cuts_up(model->branch_ends, model->leaf_ends.count)));
+}
+
 static bool field_agrees(const qipf_model *model) {
     const qipf_info *info = &model->info;
-    if (model->widths.count < 1 || model->widths.count > QIPF_MAX_WIDTHS ||
+    if (!groups_agree(model) || model->widths.count < 1 || model->widths.count > QIPF_MAX_WIDTHS ||
         !all_within(model->widths, 1e-150, 1e150) || !all_within(model->silverman, 1e-150, 1e150)) {
         return false;
     }
@@ -133,8 +154,8 @@ static bool field_agrees(const qipf_model *model) {
     if (!qipf_uses_cloud(model) && !qipf_uses_line(model)) {
         return true;
     }
-    return model->centres.count && all_within(model->log_masses, -700, 0) &&
-           ascending(model->class_ends) &&
+    return (model->centres.count || model->grouped_centres.count) &&
+           all_within(model->log_masses, -700, 0) && ascending(model->class_ends) &&
            all_within(model->class_ends, 0, (double)info->centres) &&
            (qipf_uses_cloud(model) ? transform_agrees(model)
                                    : info->dimension == 1 && ascending(model->centres));

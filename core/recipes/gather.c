@@ -59,11 +59,7 @@ static void carve(const qipf_model *model, qipf_scratch *scratch, qipf_buffers *
                                     qipf_gaussian_scratch(&model->spread) +
                                     qipf_gaussian_scratch(&model->between),
                                 sizeof(float));
-    buffers->probes = qipf_carve(scratch, rows, sizeof(qipf_probe));
-    for (size_t row = 0; row < rows; row++) {
-        qipf_probe sizing;
-        qipf_probe_carve(buffers->probes ? &buffers->probes[row] : &sizing, &model->cloud, scratch);
-    }
+    buffers->probes = qipf_probes_carve(&model->cloud, rows, scratch);
 }
 
 bool qipf_buffers_for(const qipf_model *model, qipf_workspace *workspace, qipf_buffers *buffers) {

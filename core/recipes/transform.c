@@ -2,11 +2,6 @@
 
 #include <string.h>
 
-double qipf_length(const qipf_kernel *kernel, const double *values, size_t count) {
-    qipf_summary summary = kernel->summarise(values, count);
-    return sqrt(summary.squares + (double)count * summary.mean * summary.mean);
-}
-
 static double square_length(const float *values, size_t count) {
     enum { LANES = 8 };
     double lanes[LANES] = {0};

@@ -15,6 +15,4 @@ void qipf_transform_apply(const qipf_transform *transform, const qipf_kernel *ke
                           const double *row, size_t width, size_t dimension, float *scratch,
                           double *point, double *plain);
 
-double qipf_length(const qipf_kernel *kernel, const double *values, size_t count);
-
 #endif

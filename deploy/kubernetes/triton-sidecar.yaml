@@ -20,7 +20,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       initContainers:
         - name: qipfd
-          image: qipf:0.2.0
+          image: qipf:0.3.0
           # This makes it a sidecar: it starts before Triton and stops after it.
           restartPolicy: Always
           env:

@@ -23,13 +23,16 @@ typedef struct {
     size_t open_count;
 } forest;
 
-double groups_spread(const double *points, size_t count, size_t dimension) {
+double groups_spread(const qipf_model *model) {
+    size_t count = model->info.centres;
+    size_t dimension = model->info.dimension;
     double spread = 0;
     for (size_t j = 0; count > 0 && j < dimension; j++) {
         double sum = 0;
         double squares = 0;
         for (size_t i = 0; i < count; i++) {
-            double offset = points[i * dimension + j] - points[j];
+            double offset =
+                qipf_centre_value(model, i * dimension + j) - qipf_centre_value(model, j);
             sum += offset;
             squares += offset * offset;
         }

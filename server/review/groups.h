@@ -2,10 +2,11 @@
 #ifndef SERVER_REVIEW_GROUPS_H
 #define SERVER_REVIEW_GROUPS_H
 
+#include "model/model.h"
 #include "proto/base/arena.h"
 
 /* The mean squared distance between two of these points, or 0 if there are none. */
-double groups_spread(const double *points, size_t count, size_t dimension);
+double groups_spread(const qipf_model *model);
 
 /* Average linkage: the two closest groups are joined for as long as their rows are clearly nearer
  * to each other than two rows of the reference, whose groups_spread is `spread`. So nobody has to

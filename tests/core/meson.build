@@ -4,7 +4,7 @@ core_test_support = static_library(
   dependencies: [check_dep.partial_dependency(compile_args: true, includes: true), fit_dep],
 )
 
-foreach name : ['batch', 'cloud', 'columns', 'fit_library', 'line', 'measured', 'silverman', 'stream', 'score', 'token_batches', 'model_file']
+foreach name : ['batch', 'cloud', 'columns', 'fit_library', 'line', 'measured', 'silverman', 'stream', 'score', 'token_batches', 'tree', 'model_file']
   test(
     'core_' + name,
     executable(

@@ -27,13 +27,13 @@ static void assert_field(qipf_field found, qipf_field wanted) {
     assert_near(found.slope, wanted.slope, precise_bound);
 }
 
-/* Its `point` starts the block of memory that the caller frees. */
 static qipf_probe probe_at(const qipf_cloud *cloud, const double *query) {
-    qipf_probe probe = {.wanted = true};
     qipf_scratch scratch = {0};
-    qipf_probe_carve(&probe, cloud, &scratch);
-    scratch = (qipf_scratch){aligned_alloc(QIPF_SCRATCH_ALIGNMENT, scratch.used), 0};
-    qipf_probe_carve(&probe, cloud, &scratch);
+    qipf_probes_carve(cloud, 1, &scratch);
+    char *block = kept(scratch.used + QIPF_SCRATCH_ALIGNMENT, 1);
+    block += -(uintptr_t)block % QIPF_SCRATCH_ALIGNMENT;
+    qipf_probe probe = *qipf_probes_carve(cloud, 1, &(qipf_scratch){block, 0});
+    probe.wanted = true;
     memcpy(probe.point, query, cloud->centres.dimension * sizeof *query);
     return probe;
 }
@@ -43,7 +43,7 @@ static void check_precise_sums(const qipf_centres *centres, const double *query,
     size_t count = centres->count;
     for (size_t k = 0; k < kernel_count(); k++) {
         qipf_cloud cloud;
-        ck_assert(qipf_cloud_init(&cloud, use_kernel(k), centres, count - count / 10, false));
+        ck_assert(qipf_cloud_init(&cloud, use_kernel(k), centres, NULL, count - count / 10, false));
         qipf_probe probe = probe_at(&cloud, query);
         probe.own_first = count / 3;
         probe.own_end = 2 * count / 3;
@@ -53,7 +53,6 @@ static void check_precise_sums(const qipf_centres *centres, const double *query,
         qipf_cloud_evaluate(&cloud, &probe, 1);
         assert_field(probe.whole, true_field(centres, query, 0, count, skips));
         assert_field(probe.own, true_field(centres, query, count / 3, 2 * count / 3, skips));
-        free(probe.point);
         qipf_cloud_free(&cloud);
     }
 }
@@ -97,7 +96,7 @@ START_TEST(a_rival_class_saves_work_and_keeps_the_sums) {
     qipf_field wanted = true_field(&centres, query, 0, 2 * each, (qipf_skips){0});
     for (size_t k = 1; k < kernel_count(); k++) {
         qipf_cloud cloud;
-        ck_assert(qipf_cloud_init(&cloud, use_kernel(k), &centres, centres.count, false));
+        ck_assert(qipf_cloud_init(&cloud, use_kernel(k), &centres, NULL, centres.count, false));
         for (size_t hinted = 0; hinted < 2; hinted++) {
             qipf_probe probe = probe_at(&cloud, query);
             probe.own_first = 2 * each;
@@ -107,7 +106,6 @@ START_TEST(a_rival_class_saves_work_and_keeps_the_sums) {
             qipf_cloud_evaluate(&cloud, &probe, 1);
             ck_assert_uint_eq(probe.grid_sums[QIPF_PART_OTHERS].dropped_mass > 0, hinted);
             assert_near(probe.others.log_p, wanted.log_p, sweep_log_p_bound);
-            free(probe.point);
         }
         qipf_cloud_free(&cloud);
     }

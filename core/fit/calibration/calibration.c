@@ -60,8 +60,7 @@ static void fault_unusable(const qipf_model *draft, qipf_evidence *tile) {
     }
 }
 
-fit_calibration fit_gather(fit_job *job, const qipf_network_rows *source, fit_rows rows,
-                           const qipf_skips *skips, const char *stage) {
+qipf_buffers fit_buffers(fit_job *job) {
     qipf_model *draft = &job->draft;
     fit_require(job, qipf_model_prepare(draft, job->error));
     draft->fields |= job->classes ? QIPF_ONLY(ERROR_PROBABILITY) : 0;
@@ -69,6 +68,25 @@ fit_calibration fit_gather(fit_job *job, const qipf_network_rows *source, fit_ro
     if (!qipf_buffers_for(draft, job->workspace, &buffers)) {
         fit_fail(job, QIPF_NO_MEMORY, "out of memory");
     }
+    return buffers;
+}
+
+void fit_gather_tile(fit_job *job, const qipf_network_rows *source, fit_rows rows,
+                     const qipf_skips *skips, const qipf_buffers *buffers, double *room,
+                     qipf_evidence *tile) {
+    qipf_network_rows picked = fit_pick_network_rows(source, rows.ids, rows.count, room);
+    qipf_skips tile_skips[QIPF_TILE];
+    for (size_t row = 0; skips && row < rows.count; row++) {
+        tile_skips[row] = skips[rows.ids[row]];
+    }
+    qipf_gather(&job->draft, &picked, skips ? tile_skips : NULL, buffers, tile);
+    fault_unusable(&job->draft, tile);
+}
+
+fit_calibration fit_gather(fit_job *job, const qipf_network_rows *source, fit_rows rows,
+                           const qipf_skips *skips, const char *stage) {
+    const qipf_model *draft = &job->draft;
+    qipf_buffers buffers = fit_buffers(job);
     size_t step = buffers.tile_rows;
     size_t error_count = step * draft->cloud.centres.value_count;
     fit_calibration calibration = {rows, NULL, (rows.count + step - 1) / step, step};
@@ -77,16 +95,9 @@ fit_calibration fit_gather(fit_job *job, const qipf_network_rows *source, fit_ro
     double *room = fit_room_for_rows(job, step);
 
     for (size_t t = 0; t < calibration.tile_count; t++) {
-        const uint32_t *ids = rows.ids + t * step;
-        size_t count = fit_min(step, rows.count - t * step);
-        qipf_network_rows tile = fit_pick_network_rows(source, ids, count, room);
-        qipf_skips tile_skips[QIPF_TILE];
-        for (size_t row = 0; skips && row < count; row++) {
-            tile_skips[row] = skips[ids[row]];
-        }
+        fit_rows tile = {rows.ids + t * step, fit_min(step, rows.count - t * step)};
         buffers.local_errors = local_errors + t * error_count;
-        qipf_gather(draft, &tile, skips ? tile_skips : NULL, &buffers, &calibration.tiles[t]);
-        fault_unusable(draft, &calibration.tiles[t]);
+        fit_gather_tile(job, source, tile, skips, &buffers, room, &calibration.tiles[t]);
         fit_progress(job, stage, t + 1, calibration.tile_count);
     }
     if (draft->info.recipe == QIPF_RECIPE_REFERENCE) {

@@ -10,14 +10,21 @@ size_t fit_kind_end(const fit_centre_set *set, size_t first) {
     return end;
 }
 
+/* In place, since the points are the largest thing that a fit holds. The first row of each cycle is
+ * swapped with each of the others in turn. */
 static void move_rows(fit_job *job, fit_matrix rows, const uint32_t *places) {
     fit_block *mark = job->blocks;
     size_t bytes = rows.columns * sizeof(double);
-    fit_matrix moved = fit_matrix_new(job, rows.rows, rows.columns);
-    for (size_t i = 0; i < rows.rows; i++) {
-        memcpy(fit_row(moved, places[i]), fit_row(rows, i), bytes);
+    bool *settled = FIT_NEW(job, bool, rows.rows);
+    double *spare = FIT_NEW(job, double, rows.columns);
+    for (size_t first = 0; first < rows.rows; first++) {
+        for (size_t i = places[first]; !settled[first] && i != first; i = places[i]) {
+            memcpy(spare, fit_row(rows, i), bytes);
+            memcpy(fit_row(rows, i), fit_row(rows, first), bytes);
+            memcpy(fit_row(rows, first), spare, bytes);
+            settled[i] = true;
+        }
     }
-    memcpy(rows.values, moved.values, rows.rows * bytes);
     fit_rewind(job, mark);
 }
 
@@ -42,6 +49,12 @@ uint32_t *fit_arrange(fit_job *job, fit_centre_set *set) {
     for (size_t i = 0; i < points.rows; i++) {
         places[order[i].index] = (uint32_t)i;
     }
+    fit_move_centres(job, set, places);
+    return places;
+}
+
+void fit_move_centres(fit_job *job, fit_centre_set *set, const uint32_t *places) {
+    fit_matrix points = set->points;
     move_rows(job, points, places);
     if (set->masses) {
         move_rows(job, (fit_matrix){set->masses, points.rows, 1}, places);
@@ -56,7 +69,6 @@ uint32_t *fit_arrange(fit_job *job, fit_centre_set *set) {
         }
         set->rows = rows;
     }
-    return places;
 }
 
 static qipf_array log_masses(fit_job *job, const fit_centre_set *set) {
@@ -90,6 +102,9 @@ void fit_use_centres(fit_job *job, const fit_centre_set *set, bool kinds_are_lab
     size_t count = draft->info.centres = set->points.rows;
     draft->info.dimension = set->points.columns;
     draft->centres = (qipf_array){set->points.values, count * set->points.columns};
+    draft->grouped_centres = (qipf_float_array){0};
+    draft->leaf_ends = draft->branch_ends = (qipf_array){0};
+    draft->open_leaves = draft->open_branches = 0;
     draft->log_masses = log_masses(job, set);
     draft->class_ends = kinds_are_labels ? class_ends(job, set) : (qipf_array){0};
     draft->centre_errors = (qipf_array){set->errors.values, count * set->errors.columns};

@@ -121,10 +121,11 @@ fit_centre_set fit_reduce(fit_job *job, const fit_centre_set *set, size_t most, 
                  most, kinds);
     }
     reduction work = {.job = job, .from = set, .sigma = sigma};
-    work.to = (fit_centre_set){fit_matrix_new(job, most, set->points.columns),
-                               FIT_NEW(job, double, most), FIT_NEW(job, uint32_t, most),
-                               fit_matrix_new(job, most, set->errors.columns),
-                               set->rows ? FIT_NEW(job, uint32_t, most) : NULL};
+    work.to = (fit_centre_set){.points = fit_matrix_new(job, most, set->points.columns),
+                               .masses = FIT_NEW(job, double, most),
+                               .kinds = FIT_NEW(job, uint32_t, most),
+                               .errors = fit_matrix_new(job, most, set->errors.columns),
+                               .rows = set->rows ? FIT_NEW(job, uint32_t, most) : NULL};
     work.to.points.rows = 0;
     fit_member *members = FIT_NEW(job, fit_member, count);
     for (uint32_t i = 0; i < count; i++) {

@@ -213,7 +213,7 @@ fit_calibration fit_given_centres(fit_job *job) {
         held = centres_as_rows(job, &set);
     }
     size_t most = settings->max_centres ? settings->max_centres
-                  : settings->reduce    ? FIT_DEFAULT_MAX_CENTRES
+                  : settings->reduce    ? FIT_MOST_SUMMED_CENTRES
                                         : SIZE_MAX;
     size_t given = set.points.rows;
     fit_note(job, "Recipe: %s, with %zu centre%s of dimension %zu and a kernel width of %.4g.",

@@ -9,6 +9,8 @@
  *   one sees 799 right neighbours and a wrong one 800, and the error model would learn just that.
  */
 #include "design.h"
+#include "fit/centres/effort.h"
+#include "fit/centres/grouping.h"
 #include "recipes.h"
 #include "signs.h"
 
@@ -16,7 +18,8 @@ enum {
     FEWEST_ROWS = 10,
     FEWEST_GIVEN_GROUPS = 4,
     MOST_CALIBRATION_ROWS = 20000,
-    MOST_HELD_OUT = 10000
+    MOST_HELD_OUT = 10000,
+    MOST_UNGROUPED = 2048 /* to sum these costs little more than to search them */
 };
 
 static void describe(fit_job *job, const fit_design *design) {
@@ -29,6 +32,11 @@ static void describe(fit_job *job, const fit_design *design) {
              : draft->reads_outputs            ? "outputs"
                                                : "activations",
              design->words, draft->widths.values[0]);
+}
+
+static const uint32_t *arrange(fit_job *job, fit_centre_set *set) {
+    bool grouped = set->points.rows > MOST_UNGROUPED && !job->settings.exact;
+    return grouped ? fit_group_centres(job, set) : fit_arrange(job, set);
 }
 
 static void report_merit(fit_job *job, fit_merit before, fit_merit after) {
@@ -51,10 +59,14 @@ static fit_calibration fit_held_out(fit_job *job, size_t most) {
     fit_rows rows = fit_groups(job, 0, kept);
     fit_design design = fit_choose_design(job, fit_groups_aside(job, job->group_count), kept);
     fit_embedding embedding = fit_embed(job, &design, rows);
+    arrange(job, &embedding.set);
     fit_use_embedding(job, &design, &embedding);
-    fit_calibration before = fit_gather(job, &job->data.rows, held, NULL, "scoring held-out rows");
     if (rows.count <= most) {
         describe(job, &design);
+    }
+    fit_choose_effort(job, &embedding.set, held, NULL, rows.count <= most);
+    fit_calibration before = fit_gather(job, &job->data.rows, held, NULL, "scoring held-out rows");
+    if (rows.count <= most) {
         fit_name_centres(job, &embedding.set);
         fit_note(
             job, "Reduced %zu centres to %zu just by holding the others out to calibrate on%s.",
@@ -68,10 +80,11 @@ static fit_calibration fit_held_out(fit_job *job, size_t most) {
         embedding.set.kinds = NULL; /* predicted classes need not stay apart */
     }
     embedding.set = fit_reduce(job, &embedding.set, most, fit_sigma_of(job, &design, &embedding));
-    fit_arrange(job, &embedding.set);
+    arrange(job, &embedding.set);
     fit_use_embedding(job, &design, &embedding);
-    fit_calibration after = fit_gather(job, &job->data.rows, held, NULL, "calibrating");
     describe(job, &design);
+    fit_choose_effort(job, &embedding.set, held, NULL, true);
+    fit_calibration after = fit_gather(job, &job->data.rows, held, NULL, "calibrating");
     fit_name_centres(job, &embedding.set);
     fit_report_reduction(job, job->rows.count, &before, &after);
     if (fit_has_labels(job)) {
@@ -94,7 +107,7 @@ fit_calibration fit_reference(fit_job *job) {
                  "examples, and better a few thousand",
                  job->group_count);
     }
-    size_t most = job->settings.max_centres ? job->settings.max_centres : FIT_DEFAULT_MAX_CENTRES;
+    size_t most = job->settings.max_centres ? job->settings.max_centres : FIT_MOST_GROUPED_CENTRES;
     /* The head of a model of sequences takes the rows past the calibration rows to be no centres.
      */
     bool many_tokens = job->data.sequences && job->rows.count > MOST_CALIBRATION_ROWS;
@@ -104,7 +117,7 @@ fit_calibration fit_reference(fit_job *job) {
     size_t aside = fit_groups_aside(job, job->group_count);
     fit_design design = fit_choose_design(job, aside, job->group_count);
     fit_embedding embedding = fit_embed(job, &design, job->rows);
-    const uint32_t *moved = fit_arrange(job, &embedding.set);
+    const uint32_t *moved = arrange(job, &embedding.set);
     for (size_t i = 0; i < job->rows.count; i++) {
         embedding.places[i] = moved[embedding.places[i]];
     }
@@ -113,6 +126,7 @@ fit_calibration fit_reference(fit_job *job) {
     describe(job, &design);
     fit_name_centres(job, &embedding.set);
     fit_rows rows = fit_first(fit_groups(job, aside, job->group_count), MOST_CALIBRATION_ROWS);
+    fit_choose_effort(job, &embedding.set, rows, skips, true);
     fit_calibration calibration = fit_gather(job, &job->data.rows, rows, skips, "calibrating");
     fit_signs(job, job->rows, &calibration, true);
     return calibration;

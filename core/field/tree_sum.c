@@ -1,0 +1,170 @@
+#include "tree_sum.h"
+
+#include <string.h>
+
+/* In the pull, a centre with less than this share of its part is taken to be at its leaf's mean. */
+static const float slight_share = 1.0F / 2048;
+
+/* The tree works in floats, which would lose the differences between centres beside a large
+ * distance that they all share. So the query is brought onto the centres' plane, and to within a
+ * thousand radii. `beyond` gets the rest of the way, in units of σ. */
+static void place_query(const qipf_cloud *cloud, const double *point, float *query,
+                        double *restrict beyond) {
+    const qipf_tree *tree = &cloud->tree;
+    size_t dimension = cloud->centres.dimension;
+    for (size_t j = 0; j < dimension; j++) {
+        beyond[j] = (point[j] - tree->origin[j]) * tree->scale;
+    }
+    size_t kept = dimension - tree->flat;
+    double reach = 1000 * (tree->radius + 1);
+    double length = kept ? qipf_length(cloud->kernel, beyond, kept) : 0;
+    double share = length <= reach ? 1 : isfinite(length) ? reach / length : 0;
+    memset(query, 0, qipf_view_columns(dimension) * sizeof *query);
+    for (size_t j = 0; share > 0 && j < kept; j++) {
+        query[j] = (float)(beyond[j] * share);
+        beyond[j] *= 1 - share;
+    }
+    for (size_t j = 0; j < dimension; j++) {
+        beyond[j] *= sqrt(M_LN2);
+    }
+}
+
+static void list_neighbours(const qipf_search *search, qipf_shortlist *list) {
+    const qipf_round *found = search->found;
+    for (const qipf_run *run = found->runs; run < found->runs + found->starts[QIPF_PARTS]; run++) {
+        const float *exponents = search->exponents + run->at;
+        for (size_t i = 0; i < run->count; i++) {
+            qipf_shortlist_offer(list, run->first + i, 1, (exponents[i] - run->boost) * M_LN2);
+        }
+    }
+}
+
+static float total_of(const float *k, size_t count) {
+    float totals[QIPF_QUAD] = {0};
+    for (size_t i = 0; i < count; i += QIPF_QUAD) {
+        for (size_t lane = 0; lane < QIPF_QUAD; lane++) {
+            totals[lane] += k[i + lane];
+        }
+    }
+    return (totals[0] + totals[2]) + (totals[1] + totals[3]);
+}
+
+/* Adds the run's values to the sum, and returns Σ k · log mass. */
+static double add_extras(const qipf_centres *centres, const qipf_run *run, const float *k,
+                         qipf_sum *sum) {
+    double total = 0;
+    for (size_t i = 0; centres->log_masses && i < run->count; i++) {
+        total += k[i] * centres->log_masses[run->first + i];
+    }
+    for (size_t i = 0; centres->value_count && i < run->count; i++) {
+        qipf_add_values(centres, run->first + i, k[i], sum->values);
+    }
+    return total;
+}
+
+/* Σ k · (the move from its leaf), over the part's centres that are not slight. */
+static void add_heavy_moves(const qipf_cloud *cloud, const qipf_search *search, size_t part,
+                            float mass, float *totals) {
+    const qipf_round *found = search->found;
+    size_t start = found->spans[part];
+    size_t count =
+        cloud->kernel->list_above(search->exponents + start, found->spans[part + 1] - start,
+                                  mass * slight_share, search->places);
+    const qipf_run *run = found->runs + found->starts[part];
+    for (size_t i = 0; i < count; i++) {
+        size_t place = start + search->places[i];
+        while (place >= run->at + run->count) {
+            run++;
+        }
+        search->weights[i] = search->exponents[place];
+        search->places[i] = (uint32_t)(run->first + (place - run->at));
+    }
+    cloud->kernel->add_moves(&cloud->tree.levels[cloud->tree.depth - 1].moves, search->places,
+                             search->weights, count, totals);
+}
+
+/* It turns the part's exponents into k. */
+static void sum_part(const qipf_cloud *cloud, const qipf_search *search, size_t part,
+                     qipf_sum *sum) {
+    const qipf_kernel *kernel = cloud->kernel;
+    const qipf_round *found = search->found;
+    float *exponents = search->exponents + found->spans[part];
+    size_t count = found->spans[part + 1] - found->spans[part];
+    float top = kernel->largest(exponents, count);
+    if (top == -INFINITY) {
+        return;
+    }
+    qipf_powers powers = kernel->powers(exponents, count, top);
+    /* An exponent is log mass + boost − |u|² / 2, which gives Σ k |u|² with no further pass. */
+    double half_square = -((double)top * powers.total + powers.moment) * M_LN2;
+    const qipf_run *runs = found->runs + found->starts[part];
+    size_t run_count = found->starts[part + 1] - found->starts[part];
+    for (size_t i = 0; i < run_count; i++) {
+        const float *k = search->exponents + runs[i].at;
+        search->weights[i] = total_of(k, runs[i].count);
+        half_square += search->weights[i] * runs[i].boost * M_LN2;
+        half_square += add_extras(&cloud->centres, &runs[i], k, sum);
+    }
+    /* A centre is its leaf's place plus its own move, and the query is that place plus an offset.
+     */
+    float *offsets = search->pulls;
+    size_t columns = qipf_view_columns(cloud->centres.dimension);
+    float *moves = offsets + columns;
+    kernel->project(search->weights, runs[0].view.offset, run_count, columns, offsets);
+    add_heavy_moves(cloud, search, part, powers.total, moves);
+    for (size_t j = 0; j < cloud->centres.dimension; j++) {
+        sum->pull[j] = (moves[j] - offsets[j]) * sqrt(M_LN2);
+    }
+    sum->peak = top * M_LN2;
+    sum->mass = powers.total;
+    sum->square = fmax(2 * half_square, 0);
+}
+
+/* Moves a sum from the searched point to the true one. Returns what that adds to each |u|². */
+static double add_beyond(qipf_sum *sum, const double *beyond, size_t first, size_t dimension) {
+    double added = 0;
+    for (size_t j = first; j < dimension; j++) {
+        added += beyond[j] * (beyond[j] - 2 * sum->pull[j] / sum->mass);
+        sum->pull[j] -= sum->mass * beyond[j];
+    }
+    sum->peak -= added / 2;
+    sum->square += sum->mass * added;
+    return added;
+}
+
+void qipf_tree_sum(const qipf_cloud *cloud, qipf_probe *probe) {
+    qipf_search *search = probe->search;
+    size_t dimension = cloud->centres.dimension;
+    double *beyond = probe->rounded.offset;
+    place_query(cloud, probe->point, search->query, beyond);
+    search->own_first = probe->own_first;
+    search->own_end = probe->own_end;
+    search->labelled = cloud->labelled;
+    search->skips = probe->skips;
+
+    /* Many neighbours get a search of their own, so that asking for them changes no score. */
+    qipf_search_run(search, &cloud->tree, cloud->kernel, probe->neighbours);
+    if (probe->neighbours) {
+        qipf_shortlist_start(&probe->shortlist, probe->neighbours);
+        list_neighbours(search, &probe->shortlist);
+    }
+    if (probe->neighbours > QIPF_USUAL_NEIGHBOURS) {
+        qipf_search_run(search, &cloud->tree, cloud->kernel, 0);
+    }
+
+    size_t first = 0;
+    while (first < dimension && beyond[first] == 0) {
+        first++;
+    }
+    double least_added = INFINITY;
+    for (size_t part = 0; part < QIPF_PARTS; part++) {
+        qipf_sum *sum = &probe->sums[part];
+        sum_part(cloud, search, part, sum);
+        if (sum->mass > 0) {
+            least_added = fmin(least_added, add_beyond(sum, beyond, first, dimension));
+        }
+    }
+    for (size_t i = 0; probe->neighbours && i < probe->shortlist.count; i++) {
+        probe->shortlist.items[i].exponent -= least_added / 2;
+    }
+}
