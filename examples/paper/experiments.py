@@ -1,6 +1,7 @@
 """Reruns the experiments of Singh and Principe (arXiv 2001.11495) through the qipf program.
 
-Prints the tables of docs/paper.md, which also says what belongs in DATA, and draws the figures.
+Prints the tables behind docs/paper.md, and draws the figures. examples/paper/README.md says what
+belongs in DATA.
 """
 
 import argparse
@@ -42,7 +43,7 @@ def main() -> None:
         parser.error("qipf is neither built nor on PATH")
     needed = [options.data / file for name in options.only for file in EXPERIMENTS[name][1]]
     if missing := [str(file) for file in needed if not file.exists()]:
-        parser.error(f"missing {', '.join(missing)}; docs/paper.md says where to get them")
+        parser.error(f"missing {', '.join(missing)}; see examples/paper/README.md")
     for folder in (options.cache, options.figures):
         folder.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)  # so that its times compare with qipf's

@@ -20,7 +20,7 @@ from promtool import promtool
 from upstream import Proxy, Upstream
 
 DEPLOY = ROOT / "deploy"
-# The seconds that stand for one minute of the rules.
+# The seconds that stand for one minute of the rules. QIPF_MINUTE=60 runs them unchanged.
 MINUTE = float(os.environ.get("QIPF_MINUTE", "1"))
 
 

@@ -205,8 +205,11 @@ class Capture:
     the call's `attention_mask` keeps. `pool` may instead be "mean", "first" or "last" of the kept
     tokens, or a function from the layer's tensor to rows. `channel_axis` names the channels where
     the layers that run leave that in doubt. `rows="tokens"` gives a row for each kept token, with
-    each sequence's count in `lengths`. `outputs` is a function that picks the outputs from the
-    module's result.
+    each sequence's count in `lengths`; without it, token logits are refused.
+
+    The outputs are the module's result if that is a tensor, or else a tuple's first item, a
+    mapping's `logits` or only entry, or a backbone's pooled embedding. `outputs` is a function that
+    picks others from the result.
 
     The module is left as it was after each call, and threads may share one Capture.
     """
@@ -352,7 +355,9 @@ class Capture:
         """Runs the module in evaluation mode over a loader of examples it was not trained on.
 
         A batch is a tensor, a tuple of inputs with the labels last, or a mapping of keyword
-        arguments with the labels, if any, under 'labels' or 'label'.
+        arguments with the labels, if any, under 'labels' or 'label'. Batches are moved to the
+        module's device, and its mode is restored afterwards. Unequal row counts and identical
+        activations are refused.
         """
         modes = [(module, module.training) for module in self._module.modules()]
         self._module.eval()
