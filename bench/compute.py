@@ -1,7 +1,7 @@
 """libqipf beside NumPy, PyTorch and faiss on one core. No time is printed unless answers agree."""
 
 import argparse
-from collections.abc import Callable
+import itertools
 from pathlib import Path
 
 import faiss
@@ -12,7 +12,7 @@ import torch
 from library import Array, Build, Model, Results
 from numpy_model import NumpyModel, raw_modes
 from safetensors.numpy import load_file
-from timing import Contenders, Work, duration, print_header, print_row, seconds_per_row
+from timing import Contenders, duration, in_batches, print_header, print_row, seconds_per_row
 
 DEMO = Path(__file__).resolve().parent.parent / "examples" / "demo"
 random = np.random.default_rng(0)
@@ -82,11 +82,6 @@ def activations(build: Build) -> None:
         )
 
 
-def in_batches(function: Callable[[Array], object], rows: Array, batch: int) -> tuple[Work, int]:
-    batches = np.split(rows, len(rows) // batch)
-    return lambda: [function(part) for part in batches], len(rows)
-
-
 def attention_peers(attention: peers.Attention, rows: Array, batch: int) -> Contenders:
     """They return only the weighted mean, which is less than qipf works out."""
     for function in (attention.torch_fused, attention.torch_plain):
@@ -139,12 +134,12 @@ def reference(build: Build, case: Path) -> None:
     attention = peers.Attention(centres, float(np.linalg.norm(centres, axis=1).mean()))
     index = faiss.IndexFlatL2(centres.shape[1])
     index.add(centres)
-    for batch, count in ((1, 32), (256, 256)):
+    for kernel, (batch, count) in itertools.product(build.vector_kernels(), ((1, 32), (256, 256))):
         rows = values[:count]
         report(
-            f"`{case.name}`, {len(centres):,} × {centres.shape[1]}, all fields, "
+            f"`{case.name}`, {len(centres):,} × {centres.shape[1]}, all fields, {kernel}, "
             f"{batch} row{'s' * (batch > 1)}",
-            {"qipf": (model.scorer(batch, logits[:count], rows), count)}
+            {"qipf": (build.load(model.path, kernel).scorer(batch, logits[:count], rows), count)}
             | attention_peers(attention, rows, batch)
             | {"faiss": in_batches(lambda part: index.search(part, 10), rows, batch)},
             {},
@@ -160,7 +155,8 @@ def neighbours(build: Build, case: Path) -> None:
         squares = ((peer.arrays["centres"] / peer.sigma - point) ** 2).sum(1)
         heaviest = np.argsort(squares / 2 - peer.arrays.get("log_masses", 0))[:5]
         wanted = np.sort(squares[heaviest]) ** 0.5
-        np.testing.assert_allclose(model.distances(results, row), wanted, rtol=0.05, atol=0.02)
+        found = [near.distance for near in model.neighbours(results, row)]
+        np.testing.assert_allclose(found, wanted, rtol=0.05, atol=0.02)
     print_header("work", "a plain row", "with 5 neighbours", "ratio")
     for batch in (1, 256):
         work = {str(count): (model.scorer(batch, logits, values, count), 256) for count in (0, 5)}

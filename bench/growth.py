@@ -2,14 +2,13 @@
 
 import argparse
 import itertools
-import subprocess
 import time
 from pathlib import Path
 
 import numpy as np
 from library import Array, Build
 from sklearn.neighbors import NearestNeighbors
-from timing import Contenders, Work, duration, print_header, print_row, seconds_per_row
+from timing import Contenders, Work, duration, print_header, print_row, run, seconds_per_row
 
 random = np.random.default_rng(0)
 
@@ -54,14 +53,6 @@ def scoring(build: Build) -> None:
             run(build.command("decompose", build.path("signal.npy"), window=0))[0] / count
         )
     show("samples for `decompose --window 0`", signals)
-
-
-def run(command: list[str]) -> tuple[float, float]:
-    """Seconds and peak megabytes. Through `time`, since our own child would inherit our peak."""
-    timed = ["/usr/bin/time", "--format=%M", *command]
-    start = time.perf_counter()
-    done = subprocess.run(timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
-    return time.perf_counter() - start, int(done.stderr.split()[-1]) * 1024 / 1e6
 
 
 def fitting(build: Build) -> None:

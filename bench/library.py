@@ -2,11 +2,13 @@
 
 import ctypes as c
 import itertools
+import os
 import subprocess
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,6 +71,13 @@ class Build:
             raise RuntimeError(done.stderr)
         return Model(self.library, path)
 
+    def load(self, path: Path, kernel: str) -> "Model":
+        with mock.patch.dict(os.environ, QIPF_KERNEL=kernel):
+            return Model(self.library, path)
+
+    def vector_kernels(self) -> list[str]:
+        return ["avx512", "avx2"] if self.kernel() == "avx512" else [self.kernel()]
+
     def kernel(self) -> str:
         name = c.c_char_p()
         self.library.qipf_kernel_name(c.byref(name), None)
@@ -121,11 +130,10 @@ class Model:
 
         return run
 
-    def distances(self, results: c.c_void_p, row: int) -> list[float]:
-        """To the row's neighbours."""
+    def neighbours(self, results: c.c_void_p, row: int) -> list[Neighbour]:
         found = c.POINTER(Neighbour)()
         count = self.library.qipf_batch_neighbours(results, c.c_size_t(row), c.byref(found))
-        return [found[i].distance for i in range(count)]
+        return [found[i] for i in range(count)]
 
     def score(self, outputs: Array | None = None, activations: Array | None = None) -> Results:
         """The fields that hold numbers."""

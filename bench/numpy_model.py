@@ -51,14 +51,19 @@ class NumpyModel:
         self.biases = self.log_masses.astype(np.float32) - self.half_squares
         self.labels = np.searchsorted(self.arrays["class_ends"], np.arange(len(masses)), "right")
 
+    def project(self, activations: Array) -> tuple[Array, Array]:
+        """The coordinates along the kept directions, and the length of what they leave out."""
+        kept = self.settings["dimension"] - 1
+        centred = activations - self.arrays["transform_mean"]
+        projected = centred.astype(np.float32) @ self.arrays["transform_projection"][:, :kept]
+        left_out = np.sqrt(np.maximum((centred**2).sum(1) - (projected**2).sum(1), 0))
+        return projected, left_out * (kept < centred.shape[1])  # else it is only rounding
+
     def points(self, activations: Array) -> Array:
         kept = self.settings["dimension"] - 1
         scale = self.arrays["transform_scale"]
         activations = activations * self.arrays.get("column_scales", 1)
-        centred = activations - self.arrays["transform_mean"]
-        projected = centred.astype(np.float32) @ self.arrays["transform_projection"][:, :kept]
-        left_out = np.sqrt(np.maximum((centred**2).sum(1) - (projected**2).sum(1), 0))
-        left_out *= kept < centred.shape[1]  # else it is only rounding
+        projected, left_out = self.project(activations)
         direction = projected * scale[:kept]
         if not self.settings["unit_length"]:
             return np.column_stack([direction, left_out * scale[kept]]) / self.sigma
@@ -106,9 +111,14 @@ class NumpyModel:
 
     def novelty_scores(self, activations: Array, points: Array, log_p: Array) -> Array:
         arrays = self.arrays
-        if activations.shape[1] != len(arrays["spread_origin"]):
-            raise ValueError("only activations of up to 128 columns are supported")
-        spread = self.distance("spread", activations * arrays.get("column_scales", 1))
+        activations = activations * arrays.get("column_scales", 1)
+        if activations.shape[1] == len(arrays["spread_origin"]):
+            spread = self.distance("spread", activations)
+        else:
+            projected, left_out = self.project(activations)
+            plain = np.column_stack([projected, np.linalg.norm(activations, axis=1)])
+            spread = self.distance("spread", plain)
+            spread += (left_out * self.settings["left_out_weight"]) ** 2
         signs = (-log_p, spread, self.distance("between", points * self.sigma))
         steps = [
             np.interp(sign, knots, np.arange(17))

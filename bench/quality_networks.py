@@ -7,7 +7,6 @@ docs/quality.md says where the data comes from.
 """
 
 import argparse
-import gzip
 import tarfile
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from typing import Any
 import numpy as np
 import timm
 import torch
+from augmented import fashion
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegressionCV
 from timm.models import ResNet
@@ -27,7 +27,6 @@ from transformers import (
 
 Array = NDArray[Any]
 
-FASHION = Path("/usr/share/datasets/fashion-mnist")
 IMAGE_NETWORK = "resnet18.a1_in1k"
 IMAGE_SIDE = 96
 TEXT_NETWORK = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
@@ -39,15 +38,6 @@ def save(case: Path, part: str, **arrays: Array) -> None:
     case.mkdir(parents=True, exist_ok=True)
     for name, array in arrays.items():
         np.save(case / f"{part}_{name}.npy", array)
-
-
-def fashion(part: str) -> tuple[Array, Array]:
-    images = gzip.decompress((FASHION / f"{part}-images-idx3-ubyte.gz").read_bytes())
-    labels = gzip.decompress((FASHION / f"{part}-labels-idx1-ubyte.gz").read_bytes())
-    return (
-        np.frombuffer(images, np.uint8, offset=16).reshape(-1, 28, 28),
-        np.frombuffer(labels, np.uint8, offset=8).astype(np.int64),
-    )
 
 
 @torch.inference_mode()

@@ -1,6 +1,6 @@
 #include "search.h"
 
-enum { FEWEST_OF_A_PART = 4, PREFETCHED_RUNS = 2, LINE = 64 };
+enum { FEWEST_OF_A_PART = 3, PREFETCHED_RUNS = 1, LINE = 64, CACHE_BYTES = 1 << 19 };
 
 /* Opened groups up to this many times as heavy as the lightest one stand in for the shut ones in
  * proportion to their weight. Heavier ones are less like those, and stand in for no more. */
@@ -39,7 +39,8 @@ void qipf_search_carve(qipf_search *search, const qipf_tree *tree, qipf_scratch 
     rows += runs * QIPF_QUAD + (QIPF_PARTS + 1) * QIPF_WIDEST;
     size_t columns = qipf_view_columns(tree->levels[0].moves.width);
     search->query = qipf_carve(scratch, columns, sizeof(float));
-    search->pulls = qipf_carve(scratch, 2 * columns, sizeof(float));
+    search->pull = qipf_carve(scratch, columns, sizeof(float));
+    search->quad_rows = qipf_carve(scratch, rows / QIPF_QUAD, sizeof(uint32_t));
     search->exponents = qipf_carve(scratch, rows, sizeof(float));
     search->places = qipf_carve(scratch, rows, sizeof(uint32_t));
     search->weights = qipf_carve(scratch, rows, sizeof(float));
@@ -94,12 +95,15 @@ static void list_members(const walk *at, qipf_round *round) {
     const qipf_moves *moves = &at->tree->levels[at->level].moves;
     float *exponents = at->search->exponents;
     const qipf_run *last = round->runs + round->starts[QIPF_PARTS];
+    /* Fetching ahead only wastes time where the whole level stays in the cache. */
+    bool in_memory =
+        at->level > 1 && at->tree->levels[at->level].count * moves->width > CACHE_BYTES;
     size_t used = 0;
     for (size_t part = 0; part < QIPF_PARTS; part++) {
         round->spans[part] = used;
         for (size_t i = round->starts[part]; i < round->starts[part + 1]; i++) {
             qipf_run *run = &round->runs[i];
-            if (at->level > 1 && last - run > PREFETCHED_RUNS) {
+            if (in_memory && last - run > PREFETCHED_RUNS) {
                 const qipf_run *soon = run + PREFETCHED_RUNS;
                 prefetch(moves->cells + soon->first * moves->width, soon->count * moves->width);
             }

@@ -53,7 +53,8 @@ typedef struct {
     qipf_round rounds[2];
     uint32_t *places; /* this and the next have room for as many items as `exponents` */
     float *weights;
-    float *pulls; /* room for two offsets */
+    uint32_t *quad_rows; /* for add_moves */
+    float *pull;
 } qipf_search;
 
 void qipf_search_carve(qipf_search *search, const qipf_tree *tree, qipf_scratch *scratch);

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-static const double widest_radius = 1e9;
+static const double widest_radius = 1e8;
 enum { MOST_COLUMNS = 1 << 16 }; /* so that a dot product fits 32 bits */
 
 typedef struct {
@@ -69,7 +69,7 @@ static void store_members(const builder *work, size_t level, size_t group) {
             place[j] = (place[j] - tree->origin[j]) * tree->scale;
         }
         store_move(&tree->levels[level + 1].moves, row, log(mass), from, place);
-        if (level + 2 < tree->depth) {
+        if (level + 2 < tree->depth && level + 2 < QIPF_MOST_LEVELS) {
             store_members(work, level + 1, row);
         }
     }

@@ -3,30 +3,33 @@
 #include <string.h>
 
 /* In the pull, a centre with less than this share of its part is taken to be at its leaf's mean. */
-static const float slight_share = 1.0F / 2048;
+static const float slight_share = 1.0F / 1024;
 
 /* The tree works in floats, which would lose the differences between centres beside a large
  * distance that they all share. So the query is brought onto the centres' plane, and to within a
- * thousand radii. `beyond` gets the rest of the way, in units of σ. */
-static void place_query(const qipf_cloud *cloud, const double *point, float *query,
-                        double *restrict beyond) {
+ * thousand radii. `beyond` gets the rest of the way, in units of σ. Returns the first coordinate
+ * that was changed; `beyond` is not written before that. */
+static size_t place_query(const qipf_cloud *cloud, const double *point, float *query,
+                          double *beyond) {
     const qipf_tree *tree = &cloud->tree;
     size_t dimension = cloud->centres.dimension;
-    for (size_t j = 0; j < dimension; j++) {
-        beyond[j] = (point[j] - tree->origin[j]) * tree->scale;
-    }
     size_t kept = dimension - tree->flat;
     double reach = 1000 * (tree->radius + 1);
-    double length = kept ? qipf_length(cloud->kernel, beyond, kept) : 0;
-    double share = length <= reach ? 1 : isfinite(length) ? reach / length : 0;
-    memset(query, 0, qipf_view_columns(dimension) * sizeof *query);
-    for (size_t j = 0; share > 0 && j < kept; j++) {
-        query[j] = (float)(beyond[j] * share);
-        beyond[j] *= 1 - share;
+    cloud->kernel->to_floats(point, 1, tree->origin, tree->scale, kept, query);
+    memset(query + kept, 0, (qipf_view_columns(dimension) - kept) * sizeof *query);
+    size_t first = cloud->kernel->float_squares(query, kept) <= reach * reach ? kept : 0;
+    for (size_t j = first; j < dimension; j++) {
+        beyond[j] = (point[j] - tree->origin[j]) * cloud->centres.inverse_sigma;
     }
-    for (size_t j = 0; j < dimension; j++) {
-        beyond[j] *= sqrt(M_LN2);
+    if (first < kept) {
+        double length = qipf_length(cloud->kernel, beyond, kept) * sqrt(M_LOG2E);
+        double share = reach / length;
+        for (size_t j = 0; j < kept; j++) {
+            query[j] = share > 0 ? (float)(beyond[j] * sqrt(M_LOG2E) * share) : 0;
+            beyond[j] *= 1 - share;
+        }
     }
+    return first;
 }
 
 static void list_neighbours(const qipf_search *search, qipf_shortlist *list) {
@@ -39,9 +42,11 @@ static void list_neighbours(const qipf_search *search, qipf_shortlist *list) {
     }
 }
 
-static float total_of(const float *k, size_t count) {
+/* Returns Σ k over a run, and notes which row each quad of it starts with. */
+static float total_of(const qipf_run *run, const float *k, uint32_t *quad_rows) {
     float totals[QIPF_QUAD] = {0};
-    for (size_t i = 0; i < count; i += QIPF_QUAD) {
+    for (uint32_t i = 0; i < run->count; i += QIPF_QUAD) {
+        quad_rows[i / QIPF_QUAD] = run->first + i;
         for (size_t lane = 0; lane < QIPF_QUAD; lane++) {
             totals[lane] += k[i + lane];
         }
@@ -62,27 +67,6 @@ static double add_extras(const qipf_centres *centres, const qipf_run *run, const
     return total;
 }
 
-/* Σ k · (the move from its leaf), over the part's centres that are not slight. */
-static void add_heavy_moves(const qipf_cloud *cloud, const qipf_search *search, size_t part,
-                            float mass, float *totals) {
-    const qipf_round *found = search->found;
-    size_t start = found->spans[part];
-    size_t count =
-        cloud->kernel->list_above(search->exponents + start, found->spans[part + 1] - start,
-                                  mass * slight_share, search->places);
-    const qipf_run *run = found->runs + found->starts[part];
-    for (size_t i = 0; i < count; i++) {
-        size_t place = start + search->places[i];
-        while (place >= run->at + run->count) {
-            run++;
-        }
-        search->weights[i] = search->exponents[place];
-        search->places[i] = (uint32_t)(run->first + (place - run->at));
-    }
-    cloud->kernel->add_moves(&cloud->tree.levels[cloud->tree.depth - 1].moves, search->places,
-                             search->weights, count, totals);
-}
-
 /* It turns the part's exponents into k. */
 static void sum_part(const qipf_cloud *cloud, const qipf_search *search, size_t part,
                      qipf_sum *sum) {
@@ -101,20 +85,20 @@ static void sum_part(const qipf_cloud *cloud, const qipf_search *search, size_t 
     size_t run_count = found->starts[part + 1] - found->starts[part];
     for (size_t i = 0; i < run_count; i++) {
         const float *k = search->exponents + runs[i].at;
-        search->weights[i] = total_of(k, runs[i].count);
-        half_square += search->weights[i] * runs[i].boost * M_LN2;
-        half_square += add_extras(&cloud->centres, &runs[i], k, sum);
+        float mass = total_of(&runs[i], k, search->quad_rows + runs[i].at / QIPF_QUAD);
+        search->weights[i] = -mass;
+        half_square += mass * runs[i].boost * M_LN2 + add_extras(&cloud->centres, &runs[i], k, sum);
     }
-    /* A centre is its leaf's place plus its own move, and the query is that place plus an offset.
-     */
-    float *offsets = search->pulls;
-    size_t columns = qipf_view_columns(cloud->centres.dimension);
-    float *moves = offsets + columns;
-    kernel->project(search->weights, runs[0].view.offset, run_count, columns, offsets);
-    add_heavy_moves(cloud, search, part, powers.total, moves);
-    for (size_t j = 0; j < cloud->centres.dimension; j++) {
-        sum->pull[j] = (moves[j] - offsets[j]) * sqrt(M_LN2);
-    }
+    /* From the query to a centre is back along the offset to its leaf, and then its own move. */
+    size_t dimension = cloud->centres.dimension;
+    kernel->project(search->weights, runs[0].view.offset, run_count, qipf_view_columns(dimension),
+                    search->pull);
+    size_t heavy =
+        kernel->list_above(exponents, count, powers.total * slight_share, search->places);
+    kernel->add_moves(&cloud->tree.levels[cloud->tree.depth - 1].moves, exponents,
+                      search->quad_rows + found->spans[part] / QIPF_QUAD, search->places, heavy,
+                      search->pull);
+    kernel->to_doubles(search->pull, sqrt(M_LN2), NULL, dimension, sum->pull);
     sum->peak = top * M_LN2;
     sum->mass = powers.total;
     sum->square = fmax(2 * half_square, 0);
@@ -136,7 +120,7 @@ void qipf_tree_sum(const qipf_cloud *cloud, qipf_probe *probe) {
     qipf_search *search = probe->search;
     size_t dimension = cloud->centres.dimension;
     double *beyond = probe->rounded.offset;
-    place_query(cloud, probe->point, search->query, beyond);
+    size_t first = place_query(cloud, probe->point, search->query, beyond);
     search->own_first = probe->own_first;
     search->own_end = probe->own_end;
     search->labelled = cloud->labelled;
@@ -152,10 +136,6 @@ void qipf_tree_sum(const qipf_cloud *cloud, qipf_probe *probe) {
         qipf_search_run(search, &cloud->tree, cloud->kernel, 0);
     }
 
-    size_t first = 0;
-    while (first < dimension && beyond[first] == 0) {
-        first++;
-    }
     double least_added = INFINITY;
     for (size_t part = 0; part < QIPF_PARTS; part++) {
         qipf_sum *sum = &probe->sums[part];

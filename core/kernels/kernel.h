@@ -124,6 +124,9 @@ typedef struct {
     size_t top[QIPF_TILE]; /* the first column that holds the largest */
 } qipf_extremes;
 
+/* So far away that nothing farther matters, and floats still hold the products. */
+#define QIPF_LARGEST_OFFSET 1e12
+
 typedef struct qipf_table qipf_table;
 
 typedef struct {
@@ -139,6 +142,19 @@ typedef struct {
     void (*bucket)(const double *values, size_t count, double low, double scale, uint8_t *buckets);
     /* out = row × matrix */
     void (*project)(const float *row, const float *matrix, size_t rows, size_t columns, float *out);
+    /* The same for each of `count` rows, whose result goes `out_at` floats after its start. */
+    void (*project_rows)(float *const *starts, size_t count, const float *matrix, size_t rows,
+                         size_t columns, size_t out_at);
+
+    double (*square_length)(const double *values, size_t count);
+    double (*float_squares)(const float *values, size_t count);
+    double (*weighted_squares)(const float *values, const double *weights, size_t count);
+    /* out = (row · before − origin) · after, within ±QIPF_LARGEST_OFFSET */
+    void (*to_floats)(const double *row, double before, const double *origin, double after,
+                      size_t count, float *out);
+    /* out = values · factor · scales, which may be NULL */
+    void (*to_doubles)(const float *values, double factor, const double *scales, size_t count,
+                       double *out);
 
     /* These work on a tile: up to QIPF_TILE rows at once. */
     void (*survey)(const double *values, size_t rows, size_t width, qipf_extremes *out);
@@ -167,9 +183,10 @@ typedef struct {
     /* boost + log₂ mass − |offset − move|² / 2 for some rows of a group, then QIPF_QUAD of −∞. */
     void (*move_exponents)(const qipf_moves *moves, size_t first, size_t count,
                            const qipf_view *view, float boost, float *out);
-    /* totals = Σ weight · move, with as many columns as a view. */
-    void (*add_moves)(const qipf_moves *moves, const uint32_t *rows, const float *weights,
-                      size_t count, float *totals);
+    /* Adds Σ k · move over some places in a list of k to `totals`, which is as wide as a view.
+     * `quad_rows` has the row at every QIPF_QUAD-th place, and the next places have the next. */
+    void (*add_moves)(const qipf_moves *moves, const float *k, const uint32_t *quad_rows,
+                      const uint32_t *places, size_t count, float *totals);
     /* In these, `count` is a multiple of QIPF_WIDEST. */
     float (*largest)(const float *values, size_t count);
     size_t (*count_above)(const float *values, size_t count, float bar);
@@ -186,8 +203,7 @@ extern const qipf_kernel qipf_kernel_neon;
 qipf_status qipf_kernel_select(const qipf_kernel **kernel, qipf_error *error);
 
 static inline double qipf_length(const qipf_kernel *kernel, const double *values, size_t count) {
-    qipf_summary summary = kernel->summarise(values, count);
-    return sqrt(summary.squares + (double)count * summary.mean * summary.mean);
+    return sqrt(kernel->square_length(values, count));
 }
 
 /* Re-expresses `sum` against a higher peak. */

@@ -1,4 +1,5 @@
 /* Plain double-precision loops: what the vector kernels must agree with. */
+#include "row.h"
 #include "tile.h"
 
 #include <math.h>
@@ -90,6 +91,13 @@ static void project(const float *row, const float *matrix, size_t rows, size_t c
     }
 }
 
+static void project_rows(float *const *starts, size_t count, const float *matrix, size_t rows,
+                         size_t columns, size_t out_at) {
+    for (size_t i = 0; i < count; i++) {
+        project(starts[i], matrix, rows, columns, starts[i] + out_at);
+    }
+}
+
 const qipf_kernel qipf_kernel_reference = {
     .name = "reference",
     .line_sum = line_sum,
@@ -97,5 +105,7 @@ const qipf_kernel qipf_kernel_reference = {
     .summarise = summarise,
     .bucket = bucket,
     .project = project,
+    .project_rows = project_rows,
+    ROW_LOOPS,
     TILE_LOOPS,
 };

@@ -213,4 +213,44 @@ static void project(const float *row, const float *matrix, size_t rows, size_t c
     }
 }
 
+enum { ABREAST = 4 }; /* rows that share each load of a matrix */
+
+INLINE void project_abreast(float *const *starts, const float *matrix, size_t rows, size_t columns,
+                            size_t vectors, size_t out_at) {
+    floats totals[ABREAST][4] = {{{0}}};
+    for (size_t i = 0; i < rows; i++) {
+        UNROLL for (size_t v = 0; v < vectors; v++) {
+            floats entries = load_floats(matrix + i * columns + v * FLOATS);
+            UNROLL for (size_t r = 0; r < ABREAST; r++) {
+                totals[r][v] += entries * starts[r][i];
+            }
+        }
+    }
+    UNROLL for (size_t r = 0; r < ABREAST; r++) {
+        UNROLL for (size_t v = 0; v < vectors; v++) {
+            memcpy(starts[r] + out_at + v * FLOATS, &totals[r][v], sizeof(floats));
+        }
+    }
+}
+
+static void project_rows(float *const *starts, size_t count, const float *matrix, size_t rows,
+                         size_t columns, size_t out_at) {
+    enum { VECTORS = VECTOR_BYTES == 32 ? 2 : 4 }; /* AVX2 has half as many registers */
+    size_t whole = count - count % ABREAST;
+    for (size_t j = 0; j < columns && whole > 0;) {
+        bool wide = j + VECTORS * FLOATS <= columns;
+        for (size_t i = 0; i < whole; i += ABREAST) {
+            if (wide) {
+                project_abreast(starts + i, matrix + j, rows, columns, VECTORS, out_at + j);
+            } else {
+                project_abreast(starts + i, matrix + j, rows, columns, 1, out_at + j);
+            }
+        }
+        j += wide ? VECTORS * FLOATS : FLOATS;
+    }
+    for (size_t i = whole; i < count; i++) {
+        project(starts[i], matrix, rows, columns, starts[i] + out_at);
+    }
+}
+
 #endif

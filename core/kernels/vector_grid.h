@@ -2,6 +2,7 @@
 #ifndef QIPF_VECTOR_GRID_H
 #define QIPF_VECTOR_GRID_H
 
+#include "row.h"
 #include "tile.h"
 #include "vector_tree.h"
 
@@ -182,7 +183,7 @@ static void sweep(const qipf_grid *grid, const qipf_centres *centres, const qipf
     {                                                                                              \
         .name = (kernel_name), .line_sum = line_sum, .add_centres = add_centres,                   \
         .summarise = summarise, .bucket = bucket, .project = project, .screen = screen,            \
-        .sweep = sweep, TILE_LOOPS, TREE_LOOPS                                                     \
+        .sweep = sweep, .project_rows = project_rows, ROW_LOOPS, TILE_LOOPS, TREE_LOOPS            \
     }
 
 #endif

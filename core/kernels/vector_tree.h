@@ -85,14 +85,16 @@ static void move_exponents(const qipf_moves *moves, size_t first, size_t count,
     }
 }
 
-static void add_moves(const qipf_moves *moves, const uint32_t *rows, const float *weights,
-                      size_t count, float *totals) {
+static void add_moves(const qipf_moves *moves, const float *k, const uint32_t *quad_rows,
+                      const uint32_t *places, size_t count, float *totals) {
     enum { VECTORS = QIPF_VIEW_COLUMNS / FLOATS };
     for (size_t j = 0; j < moves->width; j += QIPF_VIEW_COLUMNS) {
-        floats sums[VECTORS] = {{0}};
+        floats sums[VECTORS];
+        memcpy(sums, totals + j, sizeof sums);
         for (size_t i = 0; i < count; i++) {
-            const int8_t *cells = moves->cells + rows[i] * moves->width + j;
-            float weight = weights[i] * moves->steps[rows[i]];
+            size_t row = quad_rows[places[i] / QIPF_QUAD] + places[i] % QIPF_QUAD;
+            const int8_t *cells = moves->cells + row * moves->width + j;
+            float weight = k[places[i]] * moves->steps[row];
             UNROLL for (size_t v = 0; v < VECTORS; v++) {
                 sums[v] += load_bytes(cells + v * FLOATS) * weight;
             }

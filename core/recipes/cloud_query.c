@@ -54,32 +54,59 @@ static void aim_at_classes(const qipf_model *model, const double *outputs, int32
     }
 }
 
-static const qipf_fault *aim(const qipf_model *model, const qipf_network_rows *rows, size_t row,
-                             const qipf_buffers *buffers, qipf_evidence *evidence,
-                             qipf_probe *probe) {
-    const qipf_info *info = &model->info;
-    const double *values = buffers->outputs + row * info->output_width;
-    aim_at_classes(model, values, evidence->predictions[row], probe);
+/* NULL if the row's activations are not finite. */
+static const double *source_of(const qipf_model *model, const qipf_network_rows *rows, size_t row,
+                               const qipf_buffers *buffers, const qipf_evidence *evidence) {
+    const double *values = buffers->outputs + row * model->info.output_width;
+    double *room = buffers->sources + row * buffers->source_room;
     if (qipf_field_reads_summaries(model)) {
         values = evidence->summaries[row];
     } else if (!model->reads_outputs && rows->activations.data) {
-        values = buffers->activations;
-        qipf_matrix_row(&rows->activations, row, buffers->activations);
-        if (!qipf_activations_usable(model, values)) {
-            return &qipf_activations_not_finite;
+        qipf_matrix_row(&rows->activations, row, room);
+        if (!qipf_activations_usable(model, values = room)) {
+            return NULL;
         }
     }
-    values = qipf_source_row(model, values, buffers->logits);
-    qipf_transform_apply(&model->transform, model->kernel, values, qipf_source_width(model),
-                         info->dimension, buffers->spare, probe->point, buffers->plain);
-    if (!qipf_all_finite(probe->point, info->dimension)) {
-        return &qipf_too_large;
+    return qipf_source_row(model, values, room);
+}
+
+/* Finds each row's point, and its distances from the Gaussians. */
+static void aim(const qipf_model *model, const qipf_network_rows *rows, const qipf_buffers *buffers,
+                qipf_evidence *evidence) {
+    const qipf_info *info = &model->info;
+    qipf_mapping maps[QIPF_TILE];
+    size_t row_of[QIPF_TILE];
+    size_t count = 0;
+    for (size_t row = 0; row < evidence->count; row++) {
+        if (evidence->faults[row]) {
+            continue;
+        }
+        qipf_probe *probe = &buffers->probes[row];
+        aim_at_classes(model, buffers->outputs + row * info->output_width,
+                       evidence->predictions[row], probe);
+        maps[count] = (qipf_mapping){source_of(model, rows, row, buffers, evidence), probe->point,
+                                     buffers->plain + row * (info->dimension + 1),
+                                     (float *)buffers->spare + row * buffers->spare_floats};
+        evidence->faults[row] = maps[count].row ? NULL : &qipf_activations_not_finite;
+        row_of[count] = row;
+        count += !evidence->faults[row];
     }
+    if (count == 0) {
+        return;
+    }
+    qipf_transform_rows(&model->transform, model->kernel, maps, count, qipf_source_width(model),
+                        info->dimension);
+    qipf_distances distances[QIPF_TILE];
     if (model->sign_weights.count) {
-        evidence->fine_odds[row] = qipf_gaussian_signs(model, values, probe->point, buffers->plain,
-                                                       buffers->spare, evidence->signs[row]);
+        qipf_gaussian_signs(model, maps, count, distances);
     }
-    return NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (!qipf_all_finite(maps[i].point, info->dimension)) {
+            evidence->faults[row_of[i]] = &qipf_too_large;
+        } else if (model->sign_weights.count) {
+            qipf_set_distances(evidence, row_of[i], distances[i]);
+        }
+    }
 }
 
 /* Whether the sweep's errors leave every mode right to 1e-4, even where it is steep in p. */
@@ -132,11 +159,9 @@ static qipf_field within_projection(const qipf_model *model, const qipf_probe *p
 void qipf_gather_cloud(const qipf_model *model, const qipf_network_rows *rows,
                        const qipf_skips *skips, const qipf_buffers *buffers,
                        qipf_evidence *evidence) {
+    aim(model, rows, buffers, evidence);
     for (size_t row = 0; row < evidence->count; row++) {
         qipf_probe *probe = &buffers->probes[row];
-        if (!evidence->faults[row]) {
-            evidence->faults[row] = aim(model, rows, row, buffers, evidence, probe);
-        }
         probe->skips = skips ? skips[row] : (qipf_skips){0};
         probe->precise = false;
         probe->neighbours = buffers->neighbours;

@@ -25,7 +25,7 @@ typedef struct {
     double log_p[QIPF_TILE];
     qipf_field_tile fields;
     double signs[QIPF_TILE][QIPF_SIGNS]; /* of novelty, if the model has sign_weights */
-    double fine_odds[QIPF_TILE];         /* likewise; see qipf_gaussian_signs */
+    double fine_odds[QIPF_TILE];         /* likewise; see qipf_distances */
     /* Only a model with labels has these. */
     qipf_confidence confidences[QIPF_TILE];
     /* A model that is not a classifier may state its confidence as `summary_count` numbers a row,
@@ -46,8 +46,12 @@ typedef struct {
     double *activations;
     double *logits;
     double *local_errors;
-    double *plain; /* see qipf_transform_apply */
     void *spare;
+    /* A cloud has these for each row, and as much of `spare` again for each: see qipf_mapping. */
+    double *sources;
+    double *plain;
+    size_t source_room;
+    size_t spare_floats;
     void *results; /* room for a tile of them */
     qipf_probe *probes;
     /* Zero unless the caller then sets them. */

@@ -31,7 +31,8 @@ void qipf_workspace_free(qipf_workspace *workspace) {
 static size_t tile_rows(const qipf_model *model) {
     /* A cloud's probes and one block of centres should stay in the first-level cache. */
     size_t most = qipf_uses_cloud(model) ? 8 : QIPF_TILE;
-    size_t rows = (1 << 16) / (model->info.output_width + model->info.dimension);
+    size_t source = qipf_uses_cloud(model) ? model->info.activation_width : 0;
+    size_t rows = (1 << 16) / (model->info.output_width + model->info.dimension + source);
     return rows < 1 ? 1 : rows < most ? rows : most;
 }
 
@@ -40,7 +41,6 @@ static void carve(const qipf_model *model, qipf_scratch *scratch, qipf_buffers *
     size_t rows = buffers->tile_rows = tile_rows(model);
     size_t width = qipf_source_width(model);
     buffers->outputs = qipf_carve(scratch, rows * info->output_width, sizeof(double));
-    buffers->activations = qipf_carve(scratch, info->activation_width, sizeof(double));
     buffers->logits = qipf_carve(scratch, info->output_width + width + 2, sizeof(double));
     buffers->local_errors =
         qipf_carve(scratch, rows * model->cloud.centres.value_count, sizeof(double));
@@ -49,16 +49,18 @@ static void carve(const qipf_model *model, qipf_scratch *scratch, qipf_buffers *
     buffers->neighbours = 0;
     buffers->only_points = false;
     if (!qipf_uses_cloud(model)) {
+        buffers->activations = qipf_carve(scratch, info->activation_width, sizeof(double));
         buffers->spare =
             qipf_carve(scratch, qipf_silverman_scratch_size(info->activation_width), 1);
         return;
     }
-    buffers->plain = qipf_carve(scratch, info->dimension + 1, sizeof(double));
-    buffers->spare = qipf_carve(scratch,
-                                qipf_transform_scratch(width, info->dimension) +
-                                    qipf_gaussian_scratch(&model->spread) +
-                                    qipf_gaussian_scratch(&model->between),
-                                sizeof(float));
+    buffers->source_room = qipf_padded_columns(info->output_width + width + 2);
+    buffers->spare_floats = qipf_transform_scratch(width, info->dimension) +
+                            qipf_gaussian_scratch(&model->spread) +
+                            qipf_gaussian_scratch(&model->between);
+    buffers->sources = qipf_carve(scratch, rows * buffers->source_room, sizeof(double));
+    buffers->plain = qipf_carve(scratch, rows * (info->dimension + 1), sizeof(double));
+    buffers->spare = qipf_carve(scratch, rows * buffers->spare_floats, sizeof(float));
     buffers->probes = qipf_probes_carve(&model->cloud, rows, scratch);
 }
 

@@ -1,10 +1,5 @@
 #include "gaussians.h"
 
-#include "outputs.h"
-
-/* So many deviations away that nothing farther matters, and floats still hold the products. */
-static const double farthest = 1e12;
-
 static float least_of(const float *terms, size_t count) {
     float least = INFINITY;
     for (size_t c = 0; c < count; c++) {
@@ -13,47 +8,62 @@ static float least_of(const float *terms, size_t count) {
     return least;
 }
 
-/* 0 if the model has no such Gaussians. `lead` gets how much nearer the `last` classes are. */
-static double distance_from(const qipf_gaussians *gaussians, const qipf_kernel *kernel,
-                            const double *row, float *scratch, size_t last, double *lead) {
+typedef struct {
+    const double *row;
+    double distance; /* 0 if the model has no such Gaussians */
+    double lead;     /* how much nearer the last classes are than the others */
+} measured;
+
+static void measure(const qipf_gaussians *gaussians, const qipf_kernel *kernel,
+                    float *const *scratch, size_t count, size_t last, measured *rows) {
     size_t width = gaussians->origin.count;
     if (width == 0) {
-        return 0;
+        return;
     }
-    double per_unit = 1 / gaussians->unit;
-    for (size_t j = 0; j < width; j++) {
-        scratch[j] = (float)qipf_clamp((row[j] - gaussians->origin.values[j]) * per_unit, -farthest,
-                                       farthest);
+    for (size_t i = 0; i < count; i++) {
+        kernel->to_floats(rows[i].row, 1, gaussians->origin.values, 1 / gaussians->unit, width,
+                          scratch[i]);
     }
     size_t axes = gaussians->weights.count;
-    float *whitened = scratch + qipf_padded_columns(width + 1);
-    kernel->project(scratch, gaussians->whitening.values, width, qipf_padded_columns(axes),
-                    whitened);
-    double distance = 0;
-    for (size_t j = 0; j < axes; j++) {
-        distance += gaussians->weights.values[j] * whitened[j] * whitened[j];
+    size_t whitened_at = qipf_padded_columns(width + 1);
+    kernel->project_rows(scratch, count, gaussians->whitening.values, width,
+                         qipf_padded_columns(axes), whitened_at);
+    float *whitened[QIPF_TILE];
+    for (size_t i = 0; i < count; i++) {
+        whitened[i] = scratch[i] + whitened_at;
+        rows[i].distance = kernel->weighted_squares(whitened[i], gaussians->weights.values, axes);
+        whitened[i][gaussians->class_axes] = 1; /* picks up each class's |mean|² */
     }
-    whitened[gaussians->class_axes] = 1; /* picks up each class's |mean|² */
-    float *terms = whitened + qipf_padded_columns(width + 1);
-    kernel->project(whitened, gaussians->means.values, gaussians->class_axes + 1,
-                    qipf_padded_columns(gaussians->classes), terms);
-    float first = least_of(terms, gaussians->classes - last);
-    float rest = least_of(terms + gaussians->classes - last, last);
-    *lead = first - rest;
-    return distance + (rest < first ? rest : first);
+    kernel->project_rows(whitened, count, gaussians->means.values, gaussians->class_axes + 1,
+                         qipf_padded_columns(gaussians->classes), whitened_at);
+    for (size_t i = 0; i < count; i++) {
+        const float *terms = whitened[i] + whitened_at;
+        float first = least_of(terms, gaussians->classes - last);
+        float rest = least_of(terms + gaussians->classes - last, last);
+        rows[i].lead = first - rest;
+        rows[i].distance += rest < first ? rest : first;
+    }
 }
 
-double qipf_gaussian_signs(const qipf_model *model, const double *row, const double *point,
-                           const double *plain, float *scratch, double signs[QIPF_SIGNS]) {
+void qipf_gaussian_signs(const qipf_model *model, const qipf_mapping *rows, size_t count,
+                         qipf_distances *out) {
     bool projected = qipf_spread_is_projected(model);
-    double left_out =
-        projected ? fmin(plain[model->info.dimension] * model->left_out_weight, farthest) : 0;
-    double lead = -INFINITY;
-    double unused = 0;
-    signs[QIPF_SIGN_SPREAD] = distance_from(&model->spread, model->kernel, projected ? plain : row,
-                                            scratch, model->fine_gaussians, &lead) +
-                              left_out * left_out;
-    signs[QIPF_SIGN_BETWEEN] =
-        distance_from(&model->between, model->kernel, point, scratch, 0, &unused);
-    return lead / 2;
+    float *scratch[QIPF_TILE] = {0};
+    measured spread[QIPF_TILE];
+    measured between[QIPF_TILE];
+    for (size_t i = 0; i < count; i++) {
+        scratch[i] = rows[i].scratch;
+        spread[i] = (measured){projected ? rows[i].plain : rows[i].row, 0, -INFINITY};
+        between[i] = (measured){rows[i].point, 0, 0};
+    }
+    measure(&model->spread, model->kernel, scratch, count, model->fine_gaussians, spread);
+    measure(&model->between, model->kernel, scratch, count, 0, between);
+    for (size_t i = 0; i < count; i++) {
+        double left_out = projected
+                              ? fmin(rows[i].plain[model->info.dimension] * model->left_out_weight,
+                                     QIPF_LARGEST_OFFSET)
+                              : 0;
+        out[i] = (qipf_distances){spread[i].distance + left_out * left_out, between[i].distance,
+                                  spread[i].lead / 2};
+    }
 }

@@ -2,7 +2,8 @@
 #ifndef QIPF_GAUSSIANS_H
 #define QIPF_GAUSSIANS_H
 
-#include "model/model.h"
+#include "evidence.h"
+#include "transform.h"
 
 /* How many floats a distance needs as scratch. */
 static inline size_t qipf_gaussian_scratch(const qipf_gaussians *gaussians) {
@@ -10,9 +11,20 @@ static inline size_t qipf_gaussian_scratch(const qipf_gaussians *gaussians) {
            qipf_padded_columns(gaussians->classes);
 }
 
-/* Fills in the row's SPREAD and BETWEEN signs, from what qipf_transform_apply read and wrote.
- * Returns the log-odds that it belongs with the rows marked fine, and not with a class. */
-double qipf_gaussian_signs(const qipf_model *model, const double *row, const double *point,
-                           const double *plain, float *scratch, double signs[QIPF_SIGNS]);
+typedef struct {
+    double spread;
+    double between;
+    double fine_odds; /* the log-odds that it belongs with the rows marked fine, not with a class */
+} qipf_distances;
+
+/* For up to QIPF_TILE rows that have been through the transform. */
+void qipf_gaussian_signs(const qipf_model *model, const qipf_mapping *rows, size_t count,
+                         qipf_distances *out);
+
+static inline void qipf_set_distances(qipf_evidence *evidence, size_t row, qipf_distances found) {
+    evidence->signs[row][QIPF_SIGN_SPREAD] = found.spread;
+    evidence->signs[row][QIPF_SIGN_BETWEEN] = found.between;
+    evidence->fine_odds[row] = found.fine_odds;
+}
 
 #endif

@@ -6,12 +6,11 @@
 enum {
     MOST_ROWS = 1500,
     FEWEST_ROWS = 100,
-    FEWEST_LEAVES = 24,
+    FEWEST_LEAVES = 10,
     NEIGHBOURS = QIPF_USUAL_NEIGHBOURS
 };
 
-/* What a search may lose. The first two must hold for 99% of rows. They are well inside what the
- * manual promises, because traffic is only like these rows. */
+/* What a search may lose. The first two must hold for 99% of rows. */
 typedef struct {
     double log_p;
     double rank;
@@ -111,7 +110,7 @@ static void use_groups(fit_job *job, const fit_centre_set *set) {
 
 static void set_effort(qipf_model *draft, size_t leaves) {
     /* The opened branches hold this many leaves for each that is opened. */
-    const double choice = 8;
+    const double choice = 6;
     draft->open_leaves = leaves;
     draft->open_branches = (size_t)ceil(choice * (double)leaves * (double)draft->branch_ends.count /
                                         (double)draft->leaf_ends.count);
@@ -142,7 +141,7 @@ void fit_choose_effort(fit_job *job, const fit_centre_set *set, fit_rows rows,
     findings exact = examine(job, rows, skips);
     fit_block *mark = job->blocks;
     use_groups(job, set);
-    for (size_t leaves = FEWEST_LEAVES; exact.count >= FEWEST_ROWS; leaves += leaves / 3) {
+    for (size_t leaves = FEWEST_LEAVES; exact.count >= FEWEST_ROWS; leaves += leaves / 4) {
         set_effort(draft, leaves);
         findings found = examine(job, rows, skips);
         const qipf_tree *tree = &draft->cloud.tree;

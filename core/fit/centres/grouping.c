@@ -3,8 +3,8 @@
 #include <string.h>
 
 enum {
-    LEAF_CENTRES = 16,       /* on average */
-    MOST_BARE_LEAVES = 1024, /* more are put in branches */
+    LEAF_CENTRES = 32,      /* on average */
+    MOST_BARE_LEAVES = 512, /* more are put in branches */
     ROUNDS = 8,
     SAMPLE_A_MEAN = 40, /* the points that k-means learns from */
     MOST_MEANS = 4096
@@ -169,7 +169,7 @@ uint32_t *fit_group_centres(fit_job *job, fit_centre_set *set) {
     }
     /* A query looks at every branch, and into some dozens, so their number grows as their size. */
     bool branched = count > (size_t)MOST_BARE_LEAVES * LEAF_CENTRES;
-    size_t branch_size = branched ? fit_max((size_t)(0.7 * sqrt((double)count)), 200) : count;
+    size_t branch_size = branched ? fit_max((size_t)sqrt((double)count), 300) : count;
     end_list branches = {FIT_NEW(job, double, count), 0};
     for (size_t first = 0, end = 0; first < count; first = end) {
         end = fit_kind_end(set, first);

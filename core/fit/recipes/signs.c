@@ -156,9 +156,11 @@ static void add_signs(fit_job *job, const fit_calibration *calibration, const se
     for (size_t i = 0; i < seen->rows.count; i++) {
         if (fold == NO_FOLD || job->groups[seen->rows.ids[i]] % FOLDS == fold) {
             qipf_evidence *tile = &calibration->tiles[i / calibration->tile_rows];
-            tile->fine_odds[i % calibration->tile_rows] = qipf_gaussian_signs(
-                draft, fit_row(seen->spread, i), fit_row(seen->points, i), fit_row(seen->spread, i),
-                scratch, tile->signs[i % calibration->tile_rows]);
+            double *spread = fit_row(seen->spread, i);
+            qipf_mapping row = {spread, fit_row(seen->points, i), spread, scratch};
+            qipf_distances found;
+            qipf_gaussian_signs(draft, &row, 1, &found);
+            qipf_set_distances(tile, i % calibration->tile_rows, found);
         }
     }
 }
