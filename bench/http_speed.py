@@ -178,21 +178,41 @@ def growth_table(bench: Bench) -> None:
                 show(f"{rows} × {connections} connections, {workers}", rows, figures)
 
 
-def idle_table(bench: Bench) -> None:
-    print_header("idle", "model file", "resident", "10 MB + 1.2 × the file", "CPU in a second")
+def idle_models(bench: Bench) -> dict[str, tuple[Path, int, dict[str, Array]]]:
+    """Each file, how many copies of it to serve, and rows that it scores."""
     centres = random.standard_normal((100_000, 128), np.float32)
     wide = bench.build.fit("wide", centres=centres, sigma=10, activations=centres[:200]).path
-    for path in [bench.build.path("weights.qipf"), bench.model_file, wide]:
-        folder = path.with_suffix("")
+    picked = bench.rows["activations"][random.integers(len(bench.rows["outputs"]), size=110_000)]
+    jittered = picked + 0.1 * picked.std() * random.standard_normal(picked.shape, np.float32)
+    grouped = bench.build.fit("grouped", activations=jittered, max_centres=100_000).path
+    return {
+        "`weights`": (bench.build.path("weights.qipf"), 1, bench.logits),
+        "`fashion`": (bench.model_file, 1, bench.rows),
+        "50 × `fashion`": (bench.model_file, 50, bench.rows),
+        "100,000 grouped centres": (grouped, 1, {"activations": jittered}),
+        "`wide`": (wide, 1, {"activations": centres}),
+    }
+
+
+def idle_table(bench: Bench) -> None:
+    """Every model has scored some rows first, so that all it needs is in memory."""
+    print_header("idle", "model files", "resident", "10 MB + 1.1 × the files", "CPU in a second")
+    for number, (name, (path, copies, rows)) in enumerate(idle_models(bench).items()):
+        folder = bench.build.path(f"idle-{number}")
         folder.mkdir()
-        size = Path(shutil.copy(path, folder)).stat().st_size / MEGABYTE
+        for copy in range(copies):
+            shutil.copy(path, folder / f"{copy}.qipf")
+        size = copies * path.stat().st_size / MEGABYTE
+        body = body_of(**{role: array[:32] for role, array in rows.items()})
         with bench.qipfd(models=folder) as server:
+            for copy in range(copies):
+                server.post(str(copy), body)
             time.sleep(0.1)
             before = server.cpu_seconds()
             time.sleep(1)
-            sizes = [size, server.resident_bytes() / MEGABYTE, 10 + 1.2 * size]
+            sizes = [size, server.resident_bytes() / MEGABYTE, 10 + 1.1 * size]
             cpu = duration(server.cpu_seconds() - before)
-        print_row([f"`{path.stem}`", *(f"{each:.1f} MB" for each in sizes), cpu])
+        print_row([name, *(f"{each:.1f} MB" for each in sizes), cpu])
 
 
 TABLES = {

@@ -7,13 +7,13 @@
 #include "server/pipeline/dispatch.h"
 #include "server/pipeline/scoring.h"
 #include "server/runtime/clock.h"
+#include "server/runtime/footprint.h"
 #include "server/runtime/log.h"
 #include "server/upstream/address.h"
 #include "server/upstream/upstream.h"
 
 #include "error.h"
 
-#include <malloc.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -104,11 +104,7 @@ static void prepare_process(void) {
         descriptors.rlim_cur = descriptors.rlim_max;
         setrlimit(RLIMIT_NOFILE, &descriptors);
     }
-#ifdef M_MMAP_THRESHOLD
-    /* Left to itself, glibc raises these to 32 and 64 MB, and keeps what large requests freed. */
-    mallopt(M_MMAP_THRESHOLD, 1 << 20);
-    mallopt(M_TRIM_THRESHOLD, 4 << 20);
-#endif
+    footprint_limit_heap();
     proto_pause = pool_pause;
 }
 
@@ -247,6 +243,7 @@ static int serve(program *self) {
     start_handles(self);
     qipf_error error;
     qipf_status status = start(self, &error);
+    footprint_unmap_libraries();
     if (status == QIPF_OK && settings->grpc_listen) {
         log_write(LOG_INFO, "serving gRPC on %s", self->grpc.listener.address);
     }

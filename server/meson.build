@@ -71,6 +71,7 @@ server_sources = files(
   'routes/review.c',
   'routes/status.c',
   'routes/table.c',
+  'runtime/footprint.c',
   'runtime/link.c',
   'runtime/log.c',
   'runtime/options.c',

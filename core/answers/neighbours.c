@@ -26,11 +26,10 @@ qipf_status qipf_check_neighbours(const qipf_model *model, size_t count, qipf_er
 }
 
 static qipf_neighbour describe(const qipf_model *model, qipf_near_centre near) {
-    double label =
-        model->centre_labels.count ? model->centre_labels.values[near.centre] : QIPF_NO_LABEL;
+    double label = qipf_centre_label(model, near.centre);
     qipf_names names = model->label_names.count ? model->label_names : model->info.class_names;
     bool named = label >= 0 && label < (double)names.count;
-    return (qipf_neighbour){.id = model->id_of_centre[near.centre],
+    return (qipf_neighbour){.id = qipf_centre_id(model, near.centre),
                             .label = label == QIPF_NO_LABEL ? NAN : label,
                             .label_name = named ? names.items[(size_t)label] : NULL,
                             .distance = near.distance};

@@ -3,7 +3,6 @@
 #include "sweep.h"
 #include "tree_sum.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* Below these sizes the 16-bit copy saves nothing. */
@@ -11,15 +10,6 @@ enum { FEWEST_GRID_COLUMNS = 8, FEWEST_GRID_CENTRES = 2 * QIPF_BLOCK };
 
 static double mass_of(const qipf_centres *centres, size_t index) {
     return centres->log_masses ? exp(centres->log_masses[index]) : 1;
-}
-
-static bool widen(qipf_cloud *cloud, const float *points) {
-    size_t count = cloud->centres.count * cloud->centres.dimension;
-    cloud->centres.points = cloud->widened = malloc(count * sizeof(double));
-    for (size_t i = 0; cloud->widened && i < count; i++) {
-        cloud->widened[i] = points[i];
-    }
-    return cloud->widened != NULL;
 }
 
 bool qipf_cloud_init(qipf_cloud *cloud, const qipf_kernel *kernel, const qipf_centres *centres,
@@ -34,8 +24,11 @@ bool qipf_cloud_init(qipf_cloud *cloud, const qipf_kernel *kernel, const qipf_ce
     if (grouping && !exact && !qipf_tree_init(&cloud->tree, centres, grouping)) {
         return false;
     }
+    if (grouping && !cloud->tree.depth) {
+        cloud->compact = qipf_compact_floats(grouping->points, centres->dimension);
+    }
     if (grouping) {
-        return cloud->tree.depth || widen(cloud, grouping->points);
+        return true;
     }
     return exact || centres->dimension < FEWEST_GRID_COLUMNS ||
            centres->count < FEWEST_GRID_CENTRES || qipf_round_centres(&cloud->rounded, centres);
@@ -44,8 +37,6 @@ bool qipf_cloud_init(qipf_cloud *cloud, const qipf_kernel *kernel, const qipf_ce
 void qipf_cloud_free(qipf_cloud *cloud) {
     qipf_rounded_centres_free(&cloud->rounded);
     qipf_tree_free(&cloud->tree);
-    free(cloud->widened);
-    cloud->widened = NULL;
 }
 
 static void carve_probe(qipf_probe *probe, const qipf_cloud *cloud, qipf_scratch *scratch) {
@@ -70,6 +61,8 @@ static void carve_probe(qipf_probe *probe, const qipf_cloud *cloud, qipf_scratch
 qipf_probe *qipf_probes_carve(const qipf_cloud *cloud, size_t count, qipf_scratch *scratch) {
     qipf_probe *probes = qipf_carve(scratch, count, sizeof *probes);
     qipf_search *search = qipf_carve(scratch, 1, sizeof *search);
+    double *unpacked = qipf_carve(scratch, cloud->compact.rows ? QIPF_BLOCK : 0,
+                                  cloud->centres.dimension * sizeof(double));
     qipf_search unplaced_search; /* for the pass that only learns the size */
     qipf_probe unplaced_probe;
     if (cloud->tree.depth) {
@@ -79,6 +72,7 @@ qipf_probe *qipf_probes_carve(const qipf_cloud *cloud, size_t count, qipf_scratc
         qipf_probe *probe = probes ? &probes[row] : &unplaced_probe;
         carve_probe(probe, cloud, scratch);
         probe->search = search;
+        probe->unpacked = unpacked;
     }
     return probes;
 }
@@ -129,6 +123,32 @@ static void begin(const qipf_cloud *cloud, qipf_probe *probe) {
     probe->curvature_error = 0;
 }
 
+/* The kernel reads doubles. So it is given a block as if that were all the centres, with the chosen
+ * ones unpacked, and what it lists is numbered afresh. */
+static void add_compact(const qipf_cloud *cloud, qipf_probe *probe, uint32_t *chosen, size_t count,
+                        qipf_sum *sum) {
+    uint32_t first = chosen[0];
+    qipf_centres block = cloud->centres;
+    block.points = probe->unpacked;
+    block.log_masses = block.log_masses ? block.log_masses + first : NULL;
+    block.values = block.values ? block.values + first * block.value_count : NULL;
+    for (size_t i = 0; i < count; i++) {
+        qipf_compact_unpack(&cloud->compact, chosen[i], block.dimension,
+                            probe->unpacked + (chosen[i] - first) * block.dimension);
+        chosen[i] -= first;
+    }
+    qipf_shortlist *whole_list = sum->shortlist;
+    qipf_shortlist listed;
+    qipf_shortlist_start(&listed, whole_list ? whole_list->room : 0);
+    sum->shortlist = whole_list ? &listed : NULL;
+    cloud->kernel->add_centres(&block, chosen, count, probe->point, sum);
+    sum->shortlist = whole_list;
+    for (size_t i = 0; whole_list && i < listed.count; i++) {
+        qipf_shortlist_offer(whole_list, first + listed.items[i].centre, 1,
+                             listed.items[i].exponent);
+    }
+}
+
 static void add_precisely(const qipf_cloud *cloud, qipf_probe *probe, size_t first, size_t end,
                           qipf_sum *sum) {
     while (first < end) {
@@ -142,7 +162,9 @@ static void add_precisely(const qipf_cloud *cloud, qipf_probe *probe, size_t fir
                 chosen[kept] = (uint32_t)(first + kept);
             }
         }
-        if (kept > 0) {
+        if (kept > 0 && cloud->compact.rows) {
+            add_compact(cloud, probe, chosen, kept, sum);
+        } else if (kept > 0) {
             cloud->kernel->add_centres(&cloud->centres, chosen, kept, probe->point, sum);
         }
         first += count;

@@ -2,8 +2,9 @@
 
 #include <stdlib.h>
 
-/* A leaf holds 256 to 512 centres, so the tree takes under a fifth of the centres' memory. */
-enum { LEAF_CENTRES = 512, MAX_DEPTH = 64 };
+/* A leaf holds 256 to 512 centres, and the tree then takes up to a fifth of their memory. Where
+ * that would be much, leaves are four times as large. */
+enum { LEAF_CENTRES = 512, MOST_SMALL_LEAVES = 1024, LARGE_LEAF_CENTRES = 2048, MAX_DEPTH = 64 };
 
 typedef struct {
     size_t node;
@@ -59,7 +60,8 @@ bool qipf_line_init(qipf_line *line, const qipf_kernel *kernel, const qipf_centr
         return true;
     }
     size_t leaves = 1;
-    while (leaves * LEAF_CENTRES < line->count) {
+    while (leaves * (leaves < MOST_SMALL_LEAVES ? LEAF_CENTRES : LARGE_LEAF_CENTRES) <
+           line->count) {
         leaves *= 2;
     }
     line->first_leaf = leaves - 1;

@@ -7,9 +7,8 @@ static double log_mass_of(const qipf_centres *centres, size_t centre) {
 }
 
 /* |u|². Several running sums, so that no addition waits for the one before. */
-static double square_to(const qipf_centres *centres, size_t centre, const double *query) {
+static double square_to(const qipf_centres *centres, const double *point, const double *query) {
     enum { SUMS = 4 };
-    const double *point = centres->points + centre * centres->dimension;
     double sums[SUMS] = {0};
     size_t j = 0;
     for (; j + SUMS <= centres->dimension; j += SUMS) {
@@ -25,11 +24,19 @@ static double square_to(const qipf_centres *centres, size_t centre, const double
     return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
-static void offer_exactly(const qipf_centres *centres, const qipf_probe *probe, size_t centre,
+static const double *point_of(const qipf_cloud *cloud, const qipf_probe *probe, size_t centre) {
+    size_t dimension = cloud->centres.dimension;
+    if (!cloud->compact.rows) {
+        return cloud->centres.points + centre * dimension;
+    }
+    qipf_compact_unpack(&cloud->compact, centre, dimension, probe->unpacked);
+    return probe->unpacked;
+}
+
+static void offer_exactly(const qipf_cloud *cloud, const qipf_probe *probe, size_t centre,
                           qipf_shortlist *best) {
-    qipf_shortlist_offer(best, centre, 1,
-                         log_mass_of(centres, centre) -
-                             square_to(centres, centre, probe->point) / 2);
+    double square = square_to(&cloud->centres, point_of(cloud, probe, centre), probe->point);
+    qipf_shortlist_offer(best, centre, 1, log_mass_of(&cloud->centres, centre) - square / 2);
 }
 
 /* A centre whose exponent on the grid is below this cannot truly beat `exponent`. */
@@ -52,7 +59,7 @@ static void search_again(const qipf_cloud *cloud, const qipf_probe *probe, qipf_
             if (skipped < probe->skips.count && probe->skips.indices[skipped] == first + i) {
                 skipped++;
             } else if (exponents[i] >= least) {
-                offer_exactly(centres, probe, first + i, best);
+                offer_exactly(cloud, probe, first + i, best);
             }
         }
     }
@@ -83,7 +90,7 @@ static void choose_exactly(const qipf_cloud *cloud, const qipf_probe *probe, qip
     }
     qipf_shortlist_start(best, probe->neighbours);
     for (size_t i = 0; i < listed->count; i++) {
-        offer_exactly(&cloud->centres, probe, listed->items[i].centre, best);
+        offer_exactly(cloud, probe, listed->items[i].centre, best);
     }
     if (probe->on_grid && listed->count == listed->room &&
         listed->bar >= least_on_grid(cloud, probe, best->bar)) {

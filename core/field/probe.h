@@ -2,6 +2,7 @@
 #ifndef QIPF_PROBE_H
 #define QIPF_PROBE_H
 
+#include "compact.h"
 #include "grid.h"
 #include "search.h"
 
@@ -16,7 +17,7 @@ typedef struct {
     /* At most one of these is in use. With a tree, `centres` has no points. */
     qipf_rounded_centres rounded;
     qipf_tree tree;
-    double *widened; /* the points, if they came as floats and have no tree; owned */
+    qipf_compact_points compact; /* if it has rows, they stand in for the points of `centres` */
 } qipf_cloud;
 
 typedef struct {
@@ -41,6 +42,7 @@ typedef struct {
 
     /* Working state. */
     qipf_search *search; /* which the probes of a tile share */
+    double *unpacked;    /* likewise: room for a block of compact points */
     qipf_skips skips_left;
     bool on_grid;
     qipf_rounded_query rounded;

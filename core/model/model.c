@@ -89,16 +89,49 @@ static bool build_field(qipf_model *model) {
     return built;
 }
 
+/* A pointer for every id would take more memory than a centre of a few dimensions does. */
+enum { IDS_A_MARK = 16 };
+
 static bool index_ids(qipf_model *model) {
     const char *id = model->centre_ids.values;
     if (!id) {
         return true;
     }
-    model->id_of_centre = (const char **)calloc(model->info.centres, sizeof(char *));
-    for (size_t i = 0; model->id_of_centre && i < model->info.centres; i++, id += strlen(id) + 1) {
-        model->id_of_centre[i] = id;
+    model->id_marks = (const char **)calloc(model->info.centres / IDS_A_MARK + 1, sizeof(char *));
+    for (size_t i = 0; model->id_marks && i < model->info.centres; i++, id += strlen(id) + 1) {
+        if (i % IDS_A_MARK == 0) {
+            model->id_marks[i / IDS_A_MARK] = id;
+        }
     }
-    return model->id_of_centre != NULL;
+    return model->id_marks != NULL;
+}
+
+const char *qipf_centre_id(const qipf_model *model, size_t centre) {
+    const char *id = model->id_marks[centre / IDS_A_MARK];
+    for (size_t i = 0; i < centre % IDS_A_MARK; i++) {
+        id += strlen(id) + 1;
+    }
+    return id;
+}
+
+double qipf_centre_class(const qipf_model *model, size_t centre) {
+    size_t low = 0;
+    for (size_t high = model->class_ends.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (model->class_ends.values[middle] <= (double)centre) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low < model->class_ends.count ? (double)low : QIPF_NO_LABEL;
+}
+
+double qipf_centre_label(const qipf_model *model, size_t centre) {
+    if (model->outline.labels_are_classes) {
+        return qipf_centre_class(model, centre);
+    }
+    return model->centre_labels.count ? model->centre_labels.values[centre] : QIPF_NO_LABEL;
 }
 
 qipf_status qipf_model_prepare(qipf_model *model, qipf_error *error) {
@@ -136,8 +169,8 @@ qipf_status qipf_model_prepare(qipf_model *model, qipf_error *error) {
 void qipf_model_unprepare(qipf_model *model) {
     qipf_cloud_free(&model->cloud);
     qipf_line_free(&model->line);
-    free((void *)model->id_of_centre);
-    model->id_of_centre = NULL;
+    free((void *)model->id_marks);
+    model->id_marks = NULL;
     for (size_t i = 0; i < QIPF_MAX_WIDTHS; i++) {
         qipf_table_free(&model->tables[i]);
     }
@@ -157,6 +190,7 @@ void qipf_model_release(qipf_model *model) {
     json_decref(model->settings);
     free(model->names);
     free(model->description);
+    free(model->outline.first_centre);
     free(model->file);
     free(model);
 }

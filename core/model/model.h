@@ -98,6 +98,13 @@ typedef struct {
     double novelty_tail;
 } qipf_sequence_head;
 
+/* What is still known of a cloud's centres once they are shed: see shed.h. */
+typedef struct {
+    double *first_centre; /* owned */
+    double spread;        /* the mean squared distance between two of them */
+    bool labels_are_classes;
+} qipf_outline;
+
 struct qipf_model {
     qipf_info info;
     qipf_transform transform;
@@ -116,7 +123,7 @@ struct qipf_model {
     size_t result_row_bytes;
     const qipf_kernel *kernel;
     qipf_cloud cloud;
-    const char **id_of_centre; /* into `centre_ids`; owned */
+    const char **id_marks; /* where every so many of `centre_ids` begin; owned */
     qipf_line line;
     qipf_table tables[QIPF_MAX_WIDTHS];
 
@@ -127,6 +134,7 @@ struct qipf_model {
     json_t *settings;
     const char **names;
     char *description;
+    qipf_outline outline;
 };
 
 static inline bool qipf_uses_cloud(const qipf_model *model) {
@@ -198,6 +206,13 @@ static inline bool qipf_spread_is_projected(const qipf_model *model) {
 static inline size_t qipf_spread_width(const qipf_model *model) {
     return qipf_spread_is_projected(model) ? model->info.dimension : model->info.activation_width;
 }
+
+/* For a prepared model that has `centre_ids`. */
+const char *qipf_centre_id(const qipf_model *model, size_t centre);
+/* QIPF_NO_LABEL if the centre has none. */
+double qipf_centre_label(const qipf_model *model, size_t centre);
+/* By `class_ends`, and likewise. */
+double qipf_centre_class(const qipf_model *model, size_t centre);
 
 /* The width of the vector that a cloud's query is made from. */
 size_t qipf_source_width(const qipf_model *model);

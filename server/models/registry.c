@@ -1,6 +1,8 @@
 #include "registry.h"
 
+#include "model/shed.h"
 #include "server/runtime/clock.h"
+#include "server/runtime/footprint.h"
 #include "server/runtime/log.h"
 
 #include <dirent.h>
@@ -28,6 +30,7 @@ struct registry {
     pthread_mutex_t lock;
     entry *entries; /* sorted by name */
     size_t count;
+    bool freed_memory; /* since `loading` was taken */
 };
 
 /* ---- One file's state ---- */
@@ -153,6 +156,7 @@ static bool publish(registry *models, served_model *served) {
     }
     pthread_mutex_unlock(&models->lock);
     served_release(dropped);
+    models->freed_memory = true;
     return place != NULL;
 }
 
@@ -164,6 +168,15 @@ static void drop(registry *models, entry *gone) {
     pthread_mutex_unlock(&models->lock);
     log_write(LOG_INFO, "removed model '%s': its file is gone", served->name);
     served_release(served);
+    models->freed_memory = true;
+}
+
+static void finish_loading(registry *models) {
+    if (models->freed_memory) {
+        footprint_trim_heap();
+    }
+    models->freed_memory = false;
+    pthread_mutex_unlock(&models->loading);
 }
 
 /* ---- Reading files ---- */
@@ -227,13 +240,23 @@ static bool note_failure(registry *models, const char *name, const served_model 
     return publish(models, served);
 }
 
+static qipf_status load_to_serve(const char *path, qipf_model **model, qipf_error *error) {
+    qipf_status status = qipf_model_load(path, model, error);
+    status = status == QIPF_OK ? qipf_model_shed(*model, error) : status;
+    if (status != QIPF_OK) {
+        qipf_model_release(*model);
+        *model = NULL;
+    }
+    return status;
+}
+
 /* Called with `loading`. */
 static qipf_status read_file(registry *models, const char *name, const char *path,
                              qipf_error *error) {
     struct stat facts = facts_of(path);
     bool settled = is_settled(&facts);
     qipf_model *model = NULL;
-    qipf_status status = qipf_model_load(path, &model, error);
+    qipf_status status = load_to_serve(path, &model, error);
 
     entry *known = find(models, name);
     const served_model *old = known ? known->served : NULL;
@@ -242,6 +265,7 @@ static qipf_status read_file(registry *models, const char *name, const char *pat
     bool noted = model ? adopt(models, name, old, model)
                        : same_failure || note_failure(models, name, old, error->message);
     qipf_model_release(model);
+    models->freed_memory = true;
     if (!noted) {
         *error = (qipf_error){"out of memory"};
         status = QIPF_NO_MEMORY;
@@ -306,7 +330,7 @@ scan_result registry_scan(registry *models, bool reread_all,
             drop(models, &models->entries[i]);
         }
     }
-    pthread_mutex_unlock(&models->loading);
+    finish_loading(models);
     return complete ? SCAN_DONE : SCAN_INCOMPLETE;
 }
 
@@ -317,7 +341,7 @@ bool registry_load(registry *models, const char *name, proto_fault *fault) {
     qipf_error error = {"the model directory has no such file"};
     bool loaded = is_model_name(name) && path_of(models, name, path) && lstat(path, &facts) == 0 &&
                   read_file(models, name, path, &error) == QIPF_OK;
-    pthread_mutex_unlock(&models->loading);
+    finish_loading(models);
     return loaded || PROTO_BAD(fault, "cannot load model '%.100s': %.380s", name, error.message);
 }
 
@@ -327,7 +351,7 @@ bool registry_unload(registry *models, const char *name, proto_fault *fault) {
     bool serving = known && known->served->model;
     /* NOLINTNEXTLINE(*.Malloc): `publish` takes the reference */
     bool done = known && (!serving || publish(models, served_new(name, known->served, NULL, NULL)));
-    pthread_mutex_unlock(&models->loading);
+    finish_loading(models);
     if (serving && done) {
         log_write(LOG_INFO, "unloaded model '%s'", name);
     }

@@ -23,25 +23,6 @@ typedef struct {
     size_t open_count;
 } forest;
 
-double groups_spread(const qipf_model *model) {
-    size_t count = model->info.centres;
-    size_t dimension = model->info.dimension;
-    double spread = 0;
-    for (size_t j = 0; count > 0 && j < dimension; j++) {
-        double sum = 0;
-        double squares = 0;
-        for (size_t i = 0; i < count; i++) {
-            double offset =
-                qipf_centre_value(model, i * dimension + j) - qipf_centre_value(model, j);
-            sum += offset;
-            squares += offset * offset;
-        }
-        spread += 2 * (squares - sum * sum / (double)count) / (double)count;
-        pool_pause();
-    }
-    return spread;
-}
-
 static double square_gap(const forest *all, size_t one, size_t other) {
     enum { LANES = 8 }; /* separate sums, which the compiler may put in one vector */
     const float *a = all->means + one * all->dimension;

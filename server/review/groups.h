@@ -2,15 +2,11 @@
 #ifndef SERVER_REVIEW_GROUPS_H
 #define SERVER_REVIEW_GROUPS_H
 
-#include "model/model.h"
 #include "proto/base/arena.h"
 
-/* The mean squared distance between two of these points, or 0 if there are none. */
-double groups_spread(const qipf_model *model);
-
 /* Average linkage: the two closest groups are joined for as long as their rows are clearly nearer
- * to each other than two rows of the reference, whose groups_spread is `spread`. So nobody has to
- * say how many groups there are, and a line of stray rows cannot chain two groups together.
+ * to each other than two rows of the reference, whose mean squared distance is `spread`. So nobody
+ * has to say how many groups there are, and a line of stray rows cannot chain two groups together.
  *
  * Sets `leaders[i]` to the first point of i's group, and overwrites `points`. Time grows with the
  * square of `count`, and memory with `count`. False if memory ran out. */

@@ -139,9 +139,9 @@ static size_t keep_point(queue *waiting, proto_arena *scratch, const qipf_batch 
         return UNGROUPED;
     }
     /* From a centre, since floats would lose the differences between points far from 0. */
+    const double *origin = waiting->model->outline.first_centre;
     for (size_t j = 0; j < dimension; j++) {
-        waiting->points[waiting->point_count * dimension + j] =
-            (float)(point[j] - qipf_centre_value(waiting->model, j));
+        waiting->points[waiting->point_count * dimension + j] = (float)(point[j] - origin[j]);
     }
     return waiting->point_count++;
 }
@@ -196,7 +196,7 @@ static bool group_rows(queue *waiting) {
     }
     size_t *leaders = proto_alloc(arena, count, sizeof *leaders);
     size_t *sizes = proto_alloc(arena, count, sizeof *sizes);
-    double spread = groups_spread(waiting->model);
+    double spread = waiting->model->outline.spread;
     if (!leaders || !sizes ||
         !groups_find(arena, waiting->points, count, info->dimension, spread, leaders)) {
         return false;

@@ -79,6 +79,37 @@ START_TEST(skipping_the_only_near_centre_leaves_the_far_ones) {
 }
 END_TEST
 
+START_TEST(packed_points_come_back_to_within_rounding) {
+    size_t dimension = dimensions[_i];
+    for (int as_floats = 0; as_floats < 2; as_floats++) {
+        qipf_centres centres = random_centres(50, dimension, 1, false);
+        double *wanted = normals(50 * dimension, 0, 1);
+        double *packed = normals(50 * dimension, 0, 1);
+        for (size_t i = 0; i < 50 * dimension; i++) {
+            packed[i] = wanted[i] = as_floats ? (float)wanted[i] : wanted[i];
+        }
+        centres.points = packed;
+        qipf_compact_points compact = qipf_compact_pack(&centres, packed);
+        ck_assert_uint_le(compact.row_bytes, as_floats ? 4 * dimension : 6 * dimension + 2);
+        double *point = kept(dimension, sizeof *point);
+        for (size_t i = 0; i < 50 * dimension; i++) {
+            qipf_compact_unpack(&compact, i / dimension, dimension, point);
+            ck_assert(fabs(point[i % dimension] - wanted[i]) <= (as_floats ? 0 : 1e-11));
+        }
+    }
+}
+END_TEST
+
+START_TEST(points_too_large_for_their_width_are_not_packed) {
+    qipf_centres centres = random_centres(50, 9, 1, false);
+    double *points = normals(centres.count * centres.dimension, _i ? 1e60 : 1e4, 1);
+    double first = points[0];
+    centres.points = points;
+    ck_assert_ptr_null(qipf_compact_pack(&centres, points).rows);
+    ck_assert(points[0] == first);
+}
+END_TEST
+
 START_TEST(a_rival_class_saves_work_and_keeps_the_sums) {
     const size_t each = 300;
     const size_t dimension = 16;
@@ -196,6 +227,8 @@ void add_tests(TCase *tests) {
     tcase_add_loop_test(tests, precise_sums_hold_at_odd_sizes, 0, COUNT(dimensions));
     tcase_add_loop_test(tests, skipping_the_only_near_centre_leaves_the_far_ones, 0,
                         COUNT(dimensions));
+    tcase_add_loop_test(tests, packed_points_come_back_to_within_rounding, 0, COUNT(dimensions));
+    tcase_add_loop_test(tests, points_too_large_for_their_width_are_not_packed, 0, 2);
     tcase_add_test(tests, a_rival_class_saves_work_and_keeps_the_sums);
     tcase_add_loop_test(tests, the_sweep_stays_within_its_stated_bounds, 0, SHAPES);
     tcase_add_test(tests, an_unknown_kernel_is_refused_with_the_usable_ones);
