@@ -56,6 +56,7 @@ core_static = static_library(
     'error.c',
     'field/cloud.c',
     'field/compact.c',
+    'field/cut.c',
     'field/expansion.c',
     'field/grid.c',
     'field/history.c',

@@ -1,6 +1,14 @@
 #include "search.h"
 
-enum { FEWEST_OF_A_PART = 3, PREFETCHED_RUNS = 1, LINE = 64, CACHE_BYTES = 1 << 19 };
+#include "cut.h"
+
+enum {
+    FEWEST_OF_A_PART = 3,
+    PREFETCHED_RUNS = 1,
+    LINE = 64,
+    EARLY_BYTES = 4 * LINE,
+    CACHE_BYTES = 3 << 17
+};
 
 /* Opened groups up to this many times as heavy as the lightest one stand in for the shut ones in
  * proportion to their weight. Heavier ones are less like those, and stand in for no more. */
@@ -53,6 +61,11 @@ void qipf_search_carve(qipf_search *search, const qipf_tree *tree, qipf_scratch 
 
 /* ---- Listing the members of opened groups ---- */
 
+/* Fetching ahead only wastes time where the whole level stays in the cache. */
+static bool is_beyond_cache(const qipf_level *level) {
+    return level->count * level->moves.width > CACHE_BYTES;
+}
+
 static void prefetch(const void *start, size_t bytes) {
     for (size_t at = 0; at < bytes; at += LINE) {
         __builtin_prefetch((const char *)start + at);
@@ -95,9 +108,7 @@ static void list_members(const walk *at, qipf_round *round) {
     const qipf_moves *moves = &at->tree->levels[at->level].moves;
     float *exponents = at->search->exponents;
     const qipf_run *last = round->runs + round->starts[QIPF_PARTS];
-    /* Fetching ahead only wastes time where the whole level stays in the cache. */
-    bool in_memory =
-        at->level > 1 && at->tree->levels[at->level].count * moves->width > CACHE_BYTES;
+    bool in_memory = at->level > 1 && is_beyond_cache(&at->tree->levels[at->level]);
     size_t used = 0;
     for (size_t part = 0; part < QIPF_PARTS; part++) {
         round->spans[part] = used;
@@ -122,58 +133,6 @@ static void list_members(const walk *at, qipf_round *round) {
     round->spans[QIPF_PARTS] = used;
 }
 
-/* ---- Choosing the heaviest ---- */
-
-/* Takes every value above `high`. Where ties leave too few of those, it also takes the first
- * `spare` values above `low`. */
-typedef struct {
-    float low;
-    float high;
-    size_t spare;
-} cut;
-
-/* Takes `wanted` values or a few less. Counting is so quick that bisecting beats sorting. */
-static cut find_cut(const qipf_kernel *kernel, const float *values, size_t count, size_t wanted) {
-    enum { MOST_TRIES = 48 };
-    float top = kernel->largest(values, count);
-    cut found = {-INFINITY, top, wanted};
-    float depth = 8;
-    for (size_t tries = 0; tries < MOST_TRIES && top - depth > found.low; tries++) {
-        size_t above = kernel->count_above(values, count, top - depth);
-        if (above > wanted) {
-            found.low = top - depth;
-        } else if (above >= wanted - wanted / 8 - 1) {
-            return (cut){top - depth, top - depth, 0};
-        } else if (tries == 2 && kernel->count_above(values, count, -INFINITY) <= wanted) {
-            return (cut){-INFINITY, -INFINITY, 0};
-        } else {
-            found.high = top - depth;
-            found.spare = wanted - above;
-        }
-        depth = found.low == -INFINITY ? depth * 3
-                : found.high == top    ? depth / 3
-                                       : sqrtf(top - found.low) * sqrtf(top - found.high);
-    }
-    return found;
-}
-
-static size_t take(const walk *at, const float *values, size_t count, cut *bar) {
-    uint32_t *places = at->search->places;
-    size_t listed = at->kernel->list_above(values, count, bar->low, places);
-    if (bar->low == bar->high) {
-        return listed;
-    }
-    size_t taken = 0;
-    for (size_t i = 0; i < listed; i++) {
-        bool tied = values[places[i]] <= bar->high;
-        if (!tied || bar->spare > 0) {
-            places[taken++] = places[i];
-            bar->spare -= tied;
-        }
-    }
-    return taken;
-}
-
 /* ---- Opening them ---- */
 
 static qipf_view view_for(const qipf_round *round, size_t run, size_t width) {
@@ -195,28 +154,29 @@ static void find_boosts(const walk *at, float *values, size_t count, size_t take
         weights[i] = -INFINITY;
     }
     /* Weights are now in units of the lightest, and `weights` gets the inverse of each one's. */
-    float shut = at->kernel->powers(values, count, lightest).total;
+    float shut = at->kernel->powers(values, count, lightest).total * at->tree->shut_weight;
     at->kernel->powers(weights, round_up(taken, QIPF_WIDEST), -lightest);
     float standing_in = 0;
     for (size_t i = 0; i < taken; i++) {
         standing_in += weights[i] * alike > 1 ? 1 / weights[i] : alike;
     }
+    float full = shut / standing_in;
+    float full_boost = log2f(1 + full);
     for (size_t i = 0; i < taken; i++) {
-        float share = weights[i] * alike > 1 ? 1 : weights[i] * alike;
-        runs[i].boost = log2f(1 + share * shut / standing_in);
+        runs[i].boost = weights[i] * alike > 1 ? full_boost : log2f(1 + weights[i] * alike * full);
     }
 }
 
-static void open_part(const walk *at, const qipf_round *from, size_t part, cut *bar,
+static void open_part(const walk *at, const qipf_round *from, size_t part, qipf_cut *bar,
                       qipf_round *to) {
     const qipf_level *groups = &at->tree->levels[at->level];
     const qipf_moves *members = &groups[1].moves;
     float *values = at->search->exponents + from->spans[part];
     size_t count = from->spans[part + 1] - from->spans[part];
-    size_t taken = take(at, values, count, bar);
+    size_t taken = qipf_take(at->kernel, values, count, bar, at->search->places);
     if (count > 0 && taken < FEWEST_OF_A_PART - 1) {
-        cut own_bar = find_cut(at->kernel, values, count, FEWEST_OF_A_PART);
-        taken = take(at, values, count, &own_bar);
+        qipf_cut own_bar = qipf_find_cut(at->kernel, values, count, FEWEST_OF_A_PART);
+        taken = qipf_take(at->kernel, values, count, &own_bar, at->search->places);
     }
     qipf_run *runs = to->runs + to->starts[part];
     to->starts[part + 1] = to->starts[part] + taken;
@@ -234,9 +194,11 @@ static void open_part(const walk *at, const qipf_round *from, size_t part, cut *
         run->first = groups->starts[row];
         run->count = groups->starts[row + 1] - run->first;
         run->boost += parent->boost;
-        __builtin_prefetch(members->cells + run->first * members->width);
-        prefetch(members->steps + run->first, 2 * (size_t)LINE);
-        prefetch(members->biases + run->first, 2 * (size_t)LINE);
+        if (is_beyond_cache(groups + 1)) {
+            prefetch(members->cells + run->first * members->width, EARLY_BYTES);
+            prefetch(members->steps + run->first, 2 * (size_t)LINE);
+            prefetch(members->biases + run->first, 2 * (size_t)LINE);
+        }
         run->view = view_for(to, to->starts[part] + i, members->width);
         at->kernel->move_view(&groups->moves, row, parent->view.offset, &run->view);
     }
@@ -282,8 +244,8 @@ void qipf_search_run(qipf_search *search, const qipf_tree *tree, const qipf_kern
     list_members(&at, round);
     while (at.level + 1 < tree->depth) {
         qipf_round *next = &search->rounds[at.level % 2];
-        cut bar = find_cut(kernel, search->exponents, round->spans[QIPF_PARTS],
-                           to_open(&tree->levels[at.level], neighbours));
+        qipf_cut bar = qipf_find_cut(kernel, search->exponents, round->spans[QIPF_PARTS],
+                                     to_open(&tree->levels[at.level], neighbours));
         next->starts[0] = 0;
         for (size_t part = 0; part < QIPF_PARTS; part++) {
             open_part(&at, round, part, &bar, next);

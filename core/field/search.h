@@ -3,7 +3,8 @@
  * At each level a group is taken to be one centre with all its members' mass, and only the heaviest
  * groups are opened. The lightest of those then stand in for the ones left shut: they are given as
  * much more weight, a "boost", as makes up for them. What they really hold thus corrects the guess
- * for the shut ones, so no guess can make an empty place look crowded.
+ * for the shut ones, so no guess can make an empty place look crowded. The guess tends to fall
+ * faster with distance than the truth does, so a fit also learns a factor for it, `shut_weight`.
  *
  * The predicted class and the others are searched side by side, as "parts". A far part still opens
  * a few groups, since the error model compares the two. */

@@ -105,16 +105,14 @@ static int8_t *allocate_cells(size_t bytes) {
     return cells ? memset(cells, 0, bytes) : NULL;
 }
 
-static bool add_level(qipf_tree *tree, size_t width, size_t count, const double *ends,
-                      size_t to_open) {
+static bool add_level(qipf_tree *tree, size_t width, size_t count, const double *ends) {
     qipf_level *level = &tree->levels[tree->depth++];
     size_t padded = count + QIPF_QUAD;
     *level =
         (qipf_level){.moves = {allocate_cells(padded * width + QIPF_VIEW_COLUMNS),
                                calloc(padded, sizeof(float)), calloc(padded, sizeof(float)), width},
                      .count = count,
-                     .starts = ends ? calloc(count + 1, sizeof(uint32_t)) : NULL,
-                     .to_open = to_open};
+                     .starts = ends ? calloc(count + 1, sizeof(uint32_t)) : NULL};
     for (size_t i = 0; level->starts && i < count; i++) {
         level->starts[i + 1] = (uint32_t)ends[i];
         size_t members = level->starts[i + 1] - level->starts[i];
@@ -127,11 +125,10 @@ static bool add_level(qipf_tree *tree, size_t width, size_t count, const double 
 static bool add_levels(qipf_tree *tree, const qipf_centres *centres, const qipf_grouping *groups) {
     size_t width = centres->dimension;
     double under_root = (double)(groups->branches ? groups->branches : groups->leaves);
-    return add_level(tree, width, 1, &under_root, 1) &&
-           (!groups->branches ||
-            add_level(tree, width, groups->branches, groups->branch_ends, groups->open_branches)) &&
-           add_level(tree, width, groups->leaves, groups->leaf_ends, groups->open_leaves) &&
-           add_level(tree, width, centres->count, NULL, 0);
+    return add_level(tree, width, 1, &under_root) &&
+           (!groups->branches || add_level(tree, width, groups->branches, groups->branch_ends)) &&
+           add_level(tree, width, groups->leaves, groups->leaf_ends) &&
+           add_level(tree, width, centres->count, NULL);
 }
 
 bool qipf_tree_init(qipf_tree *tree, const qipf_centres *centres, const qipf_grouping *grouping) {
@@ -149,9 +146,17 @@ bool qipf_tree_init(qipf_tree *tree, const qipf_centres *centres, const qipf_gro
     }
     if (built && tree->depth) {
         store_members(&work, 0, 0);
+        qipf_tree_set_effort(tree, grouping);
     }
     free(work.places);
     return built;
+}
+
+void qipf_tree_set_effort(qipf_tree *tree, const qipf_grouping *grouping) {
+    tree->levels[0].to_open = 1;
+    tree->levels[1].to_open = grouping->open_branches;
+    tree->levels[tree->depth - 2].to_open = grouping->open_leaves; /* level 1, with no branches */
+    tree->shut_weight = (float)grouping->shut_weight;
 }
 
 void qipf_tree_free(qipf_tree *tree) {

@@ -20,6 +20,7 @@ typedef struct {
     size_t branches;    /* 0 if the leaves hang from the root */
     size_t open_leaves; /* by each query */
     size_t open_branches;
+    double shut_weight; /* see search.h */
 } qipf_grouping;
 
 typedef struct {
@@ -37,12 +38,15 @@ typedef struct {
     double *origin; /* where the root stands */
     double scale; /* from the centres' units to the tree's, in which k = mass · 2^(−|u|² / 2) */
     double radius; /* from the root to the farthest centre, in the tree's units */
-    bool flat;     /* every centre's last coordinate is 0, as after a projection */
+    float shut_weight;
+    bool flat; /* every centre's last coordinate is 0, as after a projection */
 } qipf_tree;
 
 /* Takes all but the points from `centres`. Leaves `depth` 0 if floats cannot hold the distances.
  * False if memory ran out; free the tree either way. */
 bool qipf_tree_init(qipf_tree *tree, const qipf_centres *centres, const qipf_grouping *grouping);
+/* Takes how many groups to open, and `shut_weight`. Probes must then be carved anew. */
+void qipf_tree_set_effort(qipf_tree *tree, const qipf_grouping *grouping);
 void qipf_tree_free(qipf_tree *tree);
 
 /* The first centre under a row of a level, or the number of centres for one past its last row. */

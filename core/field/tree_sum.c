@@ -1,5 +1,7 @@
 #include "tree_sum.h"
 
+#include "cut.h"
+
 #include <string.h>
 
 /* In the pull, a centre with less than this share of its part is taken to be at its leaf's mean. */
@@ -32,13 +34,35 @@ static size_t place_query(const qipf_cloud *cloud, const double *point, float *q
     return first;
 }
 
-static void list_neighbours(const qipf_search *search, qipf_shortlist *list) {
+/* Offers the centres whose boosted exponents lie above `low`, up to `high`. */
+static void offer_between(const qipf_kernel *kernel, const qipf_search *search, float low,
+                          float high, qipf_shortlist *list) {
     const qipf_round *found = search->found;
-    for (const qipf_run *run = found->runs; run < found->runs + found->starts[QIPF_PARTS]; run++) {
-        const float *exponents = search->exponents + run->at;
-        for (size_t i = 0; i < run->count; i++) {
-            qipf_shortlist_offer(list, run->first + i, 1, (exponents[i] - run->boost) * M_LN2);
+    size_t count =
+        kernel->list_above(search->exponents, found->spans[QIPF_PARTS], low, search->places);
+    const qipf_run *run = found->runs;
+    for (const uint32_t *place = search->places; place < search->places + count; place++) {
+        while (*place >= run->at + run->count) {
+            run++;
         }
+        float exponent = search->exponents[*place];
+        if (exponent <= high) {
+            qipf_shortlist_offer(list, run->first + (*place - run->at), 1,
+                                 (exponent - run->boost) * M_LN2);
+        }
+    }
+}
+
+/* A boost only ever raises an exponent. So once the highest have filled the list, only those that
+ * are still above its bar can get in. */
+static void list_neighbours(const qipf_kernel *kernel, const qipf_search *search,
+                            qipf_shortlist *list) {
+    float first_bar = qipf_find_cut(kernel, search->exponents, search->found->spans[QIPF_PARTS],
+                                    2 * list->room + 4)
+                          .low;
+    offer_between(kernel, search, first_bar, INFINITY, list);
+    if (list->bar * M_LOG2E < first_bar) {
+        offer_between(kernel, search, (float)(list->bar * M_LOG2E), first_bar, list);
     }
 }
 
@@ -130,7 +154,7 @@ void qipf_tree_sum(const qipf_cloud *cloud, qipf_probe *probe) {
     qipf_search_run(search, &cloud->tree, cloud->kernel, probe->neighbours);
     if (probe->neighbours) {
         qipf_shortlist_start(&probe->shortlist, probe->neighbours);
-        list_neighbours(search, &probe->shortlist);
+        list_neighbours(cloud->kernel, search, &probe->shortlist);
     }
     if (probe->neighbours > QIPF_USUAL_NEIGHBOURS) {
         qipf_search_run(search, &cloud->tree, cloud->kernel, 0);

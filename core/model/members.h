@@ -107,6 +107,7 @@
     PART(NUMBER, linear.intercept, 1, .stored_as = "linear_intercept")                             \
     OWN(SIZE, open_leaves, 3, .help = "By each query: see field/search.h")                         \
     OWN(SIZE, open_branches, 3, .help = "Likewise")                                                \
+    OWN(POSITIVE, shut_weight, 3, .usual = 1, .most = 8, .help = "Likewise")                       \
     OWN(SWITCH, reads_sequences, 2, .help = "Outputs and activations have a row for each token")   \
     PART(SHARE, sequences.error_tail, 2, .stored_as = "sequence_error_tail", .usual = 0.015)       \
     PART(SHARE, sequences.novelty_tail, 2, .stored_as = "sequence_novelty_tail", .usual = 0.035)   \

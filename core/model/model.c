@@ -72,10 +72,7 @@ static bool build_field(qipf_model *model) {
     if (qipf_uses_cloud(model)) {
         const qipf_array *ends = &model->class_ends;
         size_t labelled = ends->count ? (size_t)ends->values[ends->count - 1] : 0;
-        qipf_grouping grouping = {model->grouped_centres.values, model->leaf_ends.values,
-                                  model->branch_ends.values,     model->leaf_ends.count,
-                                  model->branch_ends.count,      model->open_leaves,
-                                  model->open_branches};
+        qipf_grouping grouping = qipf_grouping_of(model);
         return qipf_cloud_init(&model->cloud, model->kernel, &centres,
                                grouping.points ? &grouping : NULL, labelled, exact);
     }

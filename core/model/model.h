@@ -153,6 +153,13 @@ static inline double qipf_centre_value(const qipf_model *model, size_t index) {
                                 : model->grouped_centres.values[index];
 }
 
+static inline qipf_grouping qipf_grouping_of(const qipf_model *model) {
+    return (qipf_grouping){model->grouped_centres.values, model->leaf_ends.values,
+                           model->branch_ends.values,     model->leaf_ends.count,
+                           model->branch_ends.count,      model->open_leaves,
+                           model->open_branches,          model->shut_weight};
+}
+
 /* `qipf_task` is frozen, so only a fit's settings hold this one. A model has `multilabel`, and in
  * its info a classification with no classes. */
 #define QIPF_TASK_MULTILABEL ((qipf_task)(QIPF_TASK_REGRESSION + 1))

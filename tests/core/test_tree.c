@@ -34,7 +34,8 @@ static example grouped(size_t dimension, double gap, double spread, bool branche
                       .leaves = LEAVES,
                       .branches = branched ? BRANCHES : 0,
                       .open_leaves = LEAVES + LEAVES / 4,
-                      .open_branches = 2 * (size_t)BRANCHES},
+                      .open_branches = 2 * (size_t)BRANCHES,
+                      .shut_weight = 1},
                      points};
 }
 

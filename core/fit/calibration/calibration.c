@@ -62,7 +62,6 @@ static void fault_unusable(const qipf_model *draft, qipf_evidence *tile) {
 
 qipf_buffers fit_buffers(fit_job *job) {
     qipf_model *draft = &job->draft;
-    fit_require(job, qipf_model_prepare(draft, job->error));
     draft->fields |= job->classes ? QIPF_ONLY(ERROR_PROBABILITY) : 0;
     qipf_buffers buffers;
     if (!qipf_buffers_for(draft, job->workspace, &buffers)) {
@@ -85,7 +84,8 @@ void fit_gather_tile(fit_job *job, const qipf_network_rows *source, fit_rows row
 
 fit_calibration fit_gather(fit_job *job, const qipf_network_rows *source, fit_rows rows,
                            const qipf_skips *skips, const char *stage) {
-    const qipf_model *draft = &job->draft;
+    qipf_model *draft = &job->draft;
+    fit_require(job, qipf_model_prepare(draft, job->error));
     qipf_buffers buffers = fit_buffers(job);
     size_t step = buffers.tile_rows;
     size_t error_count = step * draft->cloud.centres.value_count;

@@ -30,7 +30,7 @@ static inline fit_case fit_case_at(const fit_calibration *calibration, size_t in
 fit_calibration fit_gather(fit_job *job, const qipf_network_rows *source, fit_rows rows,
                            const qipf_skips *skips, const char *stage);
 
-/* Its two steps. The first rebuilds the field, and `room` is from fit_room_for_rows. */
+/* Its steps once the field is built. `room` is from fit_room_for_rows. */
 qipf_buffers fit_buffers(fit_job *job);
 void fit_gather_tile(fit_job *job, const qipf_network_rows *source, fit_rows rows,
                      const qipf_skips *skips, const qipf_buffers *buffers, double *room,

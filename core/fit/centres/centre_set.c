@@ -104,6 +104,7 @@ void fit_use_centres(fit_job *job, const fit_centre_set *set, bool kinds_are_lab
     draft->centres = (qipf_array){set->points.values, count * set->points.columns};
     draft->grouped_centres = (qipf_float_array){0};
     draft->leaf_ends = draft->branch_ends = (qipf_array){0};
+    draft->shut_weight = 1;
     draft->open_leaves = draft->open_branches = 0;
     draft->log_masses = log_masses(job, set);
     draft->class_ends = kinds_are_labels ? class_ends(job, set) : (qipf_array){0};

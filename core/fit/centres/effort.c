@@ -17,7 +17,7 @@ typedef struct {
     double missed_neighbours;
 } errors;
 
-static const errors allowed = {0.1, 0.005, 0.025};
+static const errors allowed = {0.15, 0.0075, 0.025};
 
 /* What the draft's field says about some rows. */
 typedef struct {
@@ -108,12 +108,32 @@ static void use_groups(fit_job *job, const fit_centre_set *set) {
     draft->branch_ends = set->branch_ends;
 }
 
-static void set_effort(qipf_model *draft, size_t leaves) {
+static findings search_with(fit_job *job, size_t leaves, double shut_weight, fit_rows rows,
+                            const qipf_skips *skips) {
     /* The opened branches hold this many leaves for each that is opened. */
     const double choice = 6;
+    qipf_model *draft = &job->draft;
     draft->open_leaves = leaves;
     draft->open_branches = (size_t)ceil(choice * (double)leaves * (double)draft->branch_ends.count /
                                         (double)draft->leaf_ends.count);
+    draft->shut_weight = shut_weight;
+    qipf_grouping grouping = qipf_grouping_of(draft);
+    qipf_tree_set_effort(&draft->cloud.tree, &grouping);
+    return examine(job, rows, skips);
+}
+
+/* log p is nearly linear in the weight, so its values at weights 1 and 2 give the best by least
+ * squares. Rows that are far off for other reasons are left out. */
+static double best_shut_weight(const findings *exact, const findings *one, const findings *two) {
+    double product = 0;
+    double square = 1e-3; /* keeps the weight at 1 where it hardly matters */
+    for (size_t i = 0; i < fit_min(exact->count, fit_min(one->count, two->count)); i++) {
+        double lacking = exact->log_p[i] - one->log_p[i];
+        double gain = two->log_p[i] - one->log_p[i];
+        product += fabs(lacking) < 1 ? lacking * gain : 0;
+        square += fabs(lacking) < 1 ? gain * gain : 0;
+    }
+    return qipf_clamp(1 + product / square, 0.5, 3);
 }
 
 static void report_errors(fit_job *job, errors found, size_t rows) {
@@ -138,16 +158,26 @@ void fit_choose_effort(fit_job *job, const fit_centre_set *set, fit_rows rows,
         return;
     }
     rows = fit_first(rows, MOST_ROWS);
+    fit_require(job, qipf_model_prepare(draft, job->error));
     findings exact = examine(job, rows, skips);
     fit_block *mark = job->blocks;
     use_groups(job, set);
-    for (size_t leaves = FEWEST_LEAVES; exact.count >= FEWEST_ROWS; leaves += leaves / 4) {
-        set_effort(draft, leaves);
-        findings found = examine(job, rows, skips);
-        const qipf_tree *tree = &draft->cloud.tree;
-        if (!tree->depth || qipf_tree_work(tree) > 0.5 * (double)set->points.rows) {
+    fit_require(job, qipf_model_prepare(draft, job->error));
+    const qipf_tree *tree = &draft->cloud.tree;
+    for (size_t leaves = FEWEST_LEAVES; tree->depth && exact.count >= FEWEST_ROWS;
+         leaves += leaves / 4) {
+        findings one = search_with(job, leaves, 1, rows, skips);
+        if (qipf_tree_work(tree) > 0.5 * (double)set->points.rows) {
             break;
         }
+        /* No weight makes up for a search that falls far short, so a large step is safe. */
+        if (compare(job, &exact, &one).rank > 4 * allowed.rank) {
+            leaves += leaves / 4;
+            continue;
+        }
+        findings two = search_with(job, leaves, 2, rows, skips);
+        findings found =
+            search_with(job, leaves, best_shut_weight(&exact, &one, &two), rows, skips);
         errors lost = compare(job, &exact, &found);
         if (lost.log_p <= allowed.log_p && lost.rank <= allowed.rank &&
             lost.missed_neighbours <= allowed.missed_neighbours) {

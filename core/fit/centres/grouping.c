@@ -3,7 +3,7 @@
 #include <string.h>
 
 enum {
-    LEAF_CENTRES = 32,      /* on average */
+    LEAF_CENTRES = 24,      /* on average */
     MOST_BARE_LEAVES = 512, /* more are put in branches */
     ROUNDS = 8,
     SAMPLE_A_MEAN = 40, /* the points that k-means learns from */
