@@ -7,6 +7,8 @@
 static const double widest_radius = 1e8;
 enum { MOST_COLUMNS = 1 << 16 }; /* so that a dot product fits 32 bits */
 
+enum { LINE = 64 };
+
 typedef struct {
     qipf_tree *tree;
     const qipf_centres *centres;
@@ -95,31 +97,35 @@ static void measure(const builder *work) {
 
 /* A query reads a few rows from each of many places. With small pages, each place would cost a walk
  * of the page table. */
-static int8_t *allocate_cells(size_t bytes) {
-    enum { LINE = 64, HUGE_PAGE = 2 << 20 };
-    size_t alignment = bytes < 4 * (size_t)HUGE_PAGE ? LINE : HUGE_PAGE;
-    int8_t *cells = aligned_alloc(alignment, (bytes / alignment + 1) * alignment);
-    if (cells && alignment == HUGE_PAGE) {
-        madvise(cells, bytes - bytes % HUGE_PAGE, MADV_HUGEPAGE);
+static void *allocate(size_t bytes) {
+    enum { HUGE_PAGE = 2 << 20 };
+    size_t alignment = bytes < HUGE_PAGE ? LINE : HUGE_PAGE;
+    void *block = aligned_alloc(alignment, (bytes / alignment + 1) * alignment);
+    if (block && alignment == HUGE_PAGE) {
+        madvise(block, bytes - bytes % HUGE_PAGE, MADV_HUGEPAGE);
     }
-    return cells ? memset(cells, 0, bytes) : NULL;
+    return block ? memset(block, 0, bytes) : NULL;
+}
+
+/* All in one block, which `steps` starts. */
+static qipf_moves allocate_moves(size_t count, size_t width) {
+    size_t rows = (count + QIPF_QUAD) / LINE * LINE + LINE;
+    float *block = allocate(rows * (2 * sizeof(float) + width) + QIPF_VIEW_COLUMNS);
+    return block ? (qipf_moves){(int8_t *)(block + 2 * rows), block, block + rows, width}
+                 : (qipf_moves){0};
 }
 
 static bool add_level(qipf_tree *tree, size_t width, size_t count, const double *ends) {
     qipf_level *level = &tree->levels[tree->depth++];
-    size_t padded = count + QIPF_QUAD;
-    *level =
-        (qipf_level){.moves = {allocate_cells(padded * width + QIPF_VIEW_COLUMNS),
-                               calloc(padded, sizeof(float)), calloc(padded, sizeof(float)), width},
-                     .count = count,
-                     .starts = ends ? calloc(count + 1, sizeof(uint32_t)) : NULL};
+    *level = (qipf_level){.moves = allocate_moves(count, width),
+                          .count = count,
+                          .starts = ends ? calloc(count + 1, sizeof(uint32_t)) : NULL};
     for (size_t i = 0; level->starts && i < count; i++) {
         level->starts[i + 1] = (uint32_t)ends[i];
         size_t members = level->starts[i + 1] - level->starts[i];
         level->largest = members > level->largest ? members : level->largest;
     }
-    return level->moves.cells && level->moves.steps && level->moves.biases &&
-           (level->starts || !ends);
+    return level->moves.steps && (level->starts || !ends);
 }
 
 static bool add_levels(qipf_tree *tree, const qipf_centres *centres, const qipf_grouping *groups) {
@@ -161,9 +167,7 @@ void qipf_tree_set_effort(qipf_tree *tree, const qipf_grouping *grouping) {
 
 void qipf_tree_free(qipf_tree *tree) {
     for (qipf_level *level = tree->levels; level < tree->levels + tree->depth; level++) {
-        free(level->moves.cells);
         free(level->moves.steps);
-        free(level->moves.biases);
         free(level->starts);
     }
     free(tree->origin);
