@@ -135,9 +135,9 @@ static void list_members(const walk *at, qipf_round *round) {
 
 /* ---- Opening them ---- */
 
-static qipf_view view_for(const qipf_round *round, size_t run, size_t width) {
-    size_t start = run * qipf_view_columns(width);
-    return (qipf_view){.offset = round->offsets + start, .cells = round->cells + start};
+static void place_view(const qipf_round *round, size_t run, size_t width, qipf_view *view) {
+    view->offset = round->offsets + run * qipf_view_columns(width);
+    view->cells = round->cells + run * qipf_view_columns(width);
 }
 
 /* Shares the weight of the part's shut groups among the `taken` ones. It spoils `values`. */
@@ -199,7 +199,7 @@ static void open_part(const walk *at, const qipf_round *from, size_t part, qipf_
             prefetch(members->steps + run->first, 2 * (size_t)LINE);
             prefetch(members->biases + run->first, 2 * (size_t)LINE);
         }
-        run->view = view_for(to, to->starts[part] + i, members->width);
+        place_view(to, to->starts[part] + i, members->width, &run->view);
         at->kernel->move_view(&groups->moves, row, parent->view.offset, &run->view);
     }
 }
@@ -216,7 +216,8 @@ static uint32_t row_from(const qipf_tree *tree, size_t centre) {
 static void open_root(const walk *at, qipf_round *round) {
     const qipf_search *search = at->search;
     const qipf_tree *tree = at->tree;
-    qipf_view view = view_for(round, 0, tree->levels[0].moves.width);
+    qipf_view view;
+    place_view(round, 0, tree->levels[0].moves.width, &view);
     at->kernel->move_view(&tree->levels[0].moves, 0, search->query, &view);
     uint32_t own_first = row_from(tree, search->own_first);
     uint32_t own_end = row_from(tree, search->own_end);

@@ -22,16 +22,19 @@ INLINE floats load_bytes(const int8_t *from) {
     return __builtin_convertvector(widen_bytes(from), floats);
 }
 
-static void move_view(const qipf_moves *moves, size_t row, const float *from, qipf_view *view) {
-    const int8_t *cells = moves->cells + row * moves->width;
-    size_t columns = qipf_view_columns(moves->width);
+enum { USUAL_WIDTH = 64 }; /* a known width unrolls the loops and keeps the query in registers */
+
+INLINE void view_at_width(const qipf_moves *moves, size_t width, size_t row, const float *from,
+                          qipf_view *view) {
+    const int8_t *cells = moves->cells + row * width;
+    size_t columns = qipf_view_columns(width);
     float *offset = view->offset;
     float step = moves->steps[row];
     floats squares = {0};
-    for (size_t j = 0; j < columns; j += FLOATS) {
+    _Pragma("GCC unroll 8") for (size_t j = 0; j < columns; j += FLOATS) {
         floats moved = load_floats(from + j) - load_bytes(cells + j) * step;
-        if (j + FLOATS > moves->width) { /* those bytes were the next row's */
-            moved = (floats)((ints)moved & (lane_numbers() + (int32_t)j < (int32_t)moves->width));
+        if (j + FLOATS > width) { /* those bytes were the next row's */
+            moved = (floats)((ints)moved & (lane_numbers() + (int32_t)j < (int32_t)width));
         }
         memcpy(offset + j, &moved, sizeof moved);
         squares += moved * moved;
@@ -41,10 +44,18 @@ static void move_view(const qipf_moves *moves, size_t row, const float *from, qi
     view->scale = sqrtf(square) * (1.0F / 32000) + 1e-20F;
     float per_scale = 1 / view->scale;
     int16_t *rounded = view->cells;
-    for (size_t j = 0; j < columns; j += FLOATS) {
+    _Pragma("GCC unroll 8") for (size_t j = 0; j < columns; j += FLOATS) {
         ints whole = __builtin_convertvector(load_floats(offset + j) * per_scale, ints);
         narrowed shorts = __builtin_convertvector(whole, narrowed);
         memcpy(rounded + j, &shorts, sizeof shorts);
+    }
+}
+
+static void move_view(const qipf_moves *moves, size_t row, const float *from, qipf_view *view) {
+    if (moves->width == USUAL_WIDTH) {
+        view_at_width(moves, USUAL_WIDTH, row, from, view);
+    } else {
+        view_at_width(moves, moves->width, row, from, view);
     }
 }
 
@@ -77,7 +88,6 @@ INLINE void exponents_at_width(const qipf_moves *moves, size_t width, size_t fir
 
 static void move_exponents(const qipf_moves *moves, size_t first, size_t count,
                            const qipf_view *view, float boost, float *out) {
-    enum { USUAL_WIDTH = 64 }; /* a known width unrolls the loop and keeps the query in registers */
     if (moves->width == USUAL_WIDTH) {
         exponents_at_width(moves, USUAL_WIDTH, first, count, view, boost, out);
     } else {
