@@ -16,7 +16,7 @@ WHEEL = distribution("qipf")
 SITE = Path(WHEEL.locate_file(""))
 BIN = Path(sys.executable).parent
 # What the manylinux standard lets a wheel expect of any Linux.
-EVERYWHERE = {"libc", "libm", "libz", "libgcc_s", "libpthread", "libdl", "librt"}
+EVERYWHERE = {"libc", "libm", "libz", "libgcc_s", "libpthread", "libdl", "librt", "libresolv"}
 
 
 def output(*command, **options):
