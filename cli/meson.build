@@ -111,4 +111,10 @@ commands_static = static_library(
 )
 commands_dep = declare_dependency(link_with: commands_static, dependencies: commands_dependencies)
 
-qipf = executable('qipf', 'blas_threads.c', 'main.c', dependencies: commands_dep, install: true)
+qipf = executable(
+  'qipf',
+  files('blas_threads.c', 'main.c'),
+  link_whole: bare_libraries,
+  dependencies: commands_dep,
+  install: true,
+)

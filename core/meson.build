@@ -10,17 +10,25 @@ vector_kernels = {
   },
   'aarch64': {'neon': []},
 }
-# These kernels share nothing that their callers do not, and ThreadSanitizer slows them most.
-unwatched = get_option('b_sanitize') == 'thread' ? ['-fno-sanitize=thread'] : []
+# The tests spend most of their time in the inner loops of fits, which a sanitiser slows sevenfold.
+# So `qipf` links bare copies of those loops ahead of the core. The daemon, the libraries and the
+# Check suites keep the sanitised ones.
+wants_bare_copies = get_option('b_sanitize').contains('address')
+bare_arguments = ['-fno-sanitize=all', '-O3']
+bare_libraries = []
 kernel_libraries = []
 foreach name, flags : vector_kernels.get(host_machine.cpu_family(), {})
-  kernel_libraries += static_library(
-    'qipf_' + name,
-    'kernels' / name + '.c',
-    c_args: core_arguments + flags + unwatched + ['-ffp-contract=fast'],
-    include_directories: core_includes,
-    gnu_symbol_visibility: 'hidden',
-  )
+  source = 'kernels' / name + '.c'
+  arguments = core_arguments + flags + ['-ffp-contract=fast']
+  shared = {'include_directories': core_includes, 'gnu_symbol_visibility': 'hidden'}
+  if get_option('b_sanitize') == 'thread'
+    # They share nothing between threads that their callers do not.
+    arguments += ['-fno-sanitize=thread', '-O2']
+  elif wants_bare_copies
+    bare = arguments + bare_arguments
+    bare_libraries += static_library('qipf_bare_' + name, source, c_args: bare, kwargs: shared)
+  endif
+  kernel_libraries += static_library('qipf_' + name, source, c_args: arguments, kwargs: shared)
 endforeach
 
 core_static = static_library(

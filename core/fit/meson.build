@@ -68,6 +68,21 @@ fit_static = static_library(
   gnu_symbol_visibility: 'hidden',
 )
 
+inner_loops = files(
+  '../field/sweep.c',
+  '../field/tree_sum.c',
+  'base/linalg.c',
+  'calibration/regression.c',
+)
+if wants_bare_copies
+  bare_libraries += static_library(
+    'qipf_bare_loops',
+    inner_loops,
+    c_args: core_arguments + bare_arguments,
+    dependencies: [core_dep.partial_dependency(includes: true), core_libraries, linear_algebra],
+  )
+endif
+
 fit_dep = declare_dependency(link_with: fit_static, dependencies: [core_dep, linear_algebra])
 
 # Fitting calls code that libqipf does not export, so it takes a hidden copy of that code.
