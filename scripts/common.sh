@@ -62,16 +62,22 @@ install_lists() {
 }
 
 # make_venv [--system-site-packages] FOLDER REQUIREMENTS...
-# It uses the distribution's Python, whatever is on PATH.
+# It uses the distribution's Python, whatever is on PATH. $UV may name a uv to use in place of pip.
 make_venv() {
     local options=()
     [[ $1 != --* ]] || { options=("$1") && shift; }
     local folder=$1 lists=("${@:2}")
     cat "${lists[@]}" | cmp -s - "$folder/installed.txt" && return
     step "Installing ${lists[*]} into $folder"
-    /usr/bin/python3 -m venv "${options[@]}" "$folder"
-    # Python compiles what it imports, which is a small part of what pip would compile.
-    "$folder/bin/pip" install --quiet --no-compile "${lists[@]/#/--requirement=}"
+    # uv does not see the system's packages, and would fetch them again.
+    if [[ -n ${UV:-} && ${#options[@]} == 0 ]]; then
+        "$UV" venv --quiet --seed --allow-existing --python /usr/bin/python3 "$folder"
+        "$UV" pip install --quiet --python "$folder" "${lists[@]/#/--requirement=}"
+    else
+        /usr/bin/python3 -m venv "${options[@]}" "$folder"
+        # Python compiles what it imports, which is a small part of what pip would compile.
+        "$folder/bin/pip" install --quiet --no-compile "${lists[@]/#/--requirement=}"
+    fi
     cat "${lists[@]}" >"$folder/installed.txt"
 }
 
@@ -80,10 +86,15 @@ install_test_tools() {
     make_venv .venv tests/requirements.txt
 }
 
+install_full_packages() {
+    local lists=(build host test full)
+    [[ $(uname -m) == aarch64 ]] || lists+=(cross)
+    install_lists "${lists[@]}"
+}
+
 # These go in a venv of their own, so that `scripts/test` cannot come to need them unnoticed.
 install_full_tools() {
-    install_lists build host test full
-    [[ $(uname -m) == aarch64 ]] || install_lists cross
+    install_full_packages
     make_venv .venv-full tests/requirements.txt tests/requirements-full.txt
     make_venv .venv-upstream tests/requirements-upstream.txt
 }

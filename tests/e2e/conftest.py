@@ -3,7 +3,13 @@ import subprocess
 
 import numpy as np
 import pytest
-from programs import classifier_rows, fit
+from programs import ROOT, classifier_rows, fit
+
+
+def pytest_itemcollected(item):
+    # The quick run lacks the third-party clients, so the slow run must take their tests.
+    if item.path.is_relative_to(ROOT / "tests/e2e/clients"):
+        item.add_marker(pytest.mark.full)
 
 
 @pytest.fixture(scope="session")

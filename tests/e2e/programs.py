@@ -9,7 +9,8 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("QIPF_BUILD", ROOT / "build")).resolve()
-QIPF = BUILD / "cli" / "qipf"
+# Where only the daemon is under test, a faster build may fit its models.
+QIPF = Path(os.environ.get("QIPF_CLI_BUILD", BUILD)).resolve() / "cli" / "qipf"
 QIPFD = BUILD / "server" / "qipfd"
 
 

@@ -383,7 +383,6 @@ def test_slow_clients_time_out_however_they_trickle(model_folder):
 
 
 @pytest.mark.full
-@pytest.mark.full
 def test_a_client_that_never_reads_is_cut_off(model_folder):
     with Daemon(model_folder, *GRPC, "--timeout", 8) as daemon, RawClient(daemon) as client:
         client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 16)

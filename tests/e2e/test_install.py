@@ -42,9 +42,11 @@ def prefix(tmp_path_factory):
         shutil.copytree(build_file.parent, source / build_file.parent.name)
     for file in ROOT.glob("meson*"):
         shutil.copy(file, source)
-    options = [f"--prefix={prefix}", "--libdir=lib", "--optimization=0"]
-    run("meson", "setup", source / "build", source, *options)
-    run("meson", "install", "-C", source / "build")
+    # With the flags and the depth of build-test/plain, so that ccache has every object already.
+    build = source / "build-test" / "plain"
+    options = [f"--prefix={prefix}", "--libdir=lib", f"-Dwerror={os.environ.get('CI', 'false')}"]
+    run("meson", "setup", build, source, *options)
+    run("meson", "install", "-C", build)
     shutil.rmtree(source)
     return prefix
 

@@ -107,7 +107,6 @@ def test_every_kernel_finds_the_heaviest_centres_and_changes_no_score(tmp_path, 
         assert results == score(model, env=env, activations=rows)
 
 
-@pytest.mark.full
 @pytest.mark.parametrize("flags", [(), ("--sigma", 0.02), ("--exact",), ("--max-centres", 150)])
 def test_emulated_kernels_find_them_too(tmp_path, flags):
     model, rows = tmp_path / "m.qipf", QUERY["activations"]
