@@ -46,9 +46,10 @@ def test_a_reduced_reference(model, method):
     assert_flag_rate(model, rows(3000, 2)[0], 1000)
 
 
+@pytest.mark.full
 def test_a_large_reference_is_reduced_unasked(model):
-    fit(model, activations=rows(9000, 1, width=8)[0]["activations"])
-    assert inspect(model)["centres"] <= 8192
+    fit(model, activations=rows(67_000, 1, width=8)[0]["activations"])
+    assert 50_000 < inspect(model)["centres"] <= 65_536
     assert_flag_rate(model, {"activations": rows(3000, 2, width=8)[0]["activations"]}, 3600)
 
 

@@ -6,16 +6,17 @@ import zlib
 
 import numpy as np
 import pytest
-from programs import ROOT, inspect, qipf, score
+from programs import ROOT, classifier_rows, fit, inspect, qipf, score
 from safetensors import safe_open
 from safetensors.numpy import load_file, save
 
 FORMAT_2 = ROOT / "tests" / "fixtures" / "format-2.qipf"
+FORMAT_3 = FORMAT_2.with_name("format-3.qipf")
 ROWS = json.loads(FORMAT_2.with_suffix(".json").read_text())["rows"]
 PER_FEATURE = ["linear_weights", "linear_lows", "linear_highs"]
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_an_old_file_scores_as_it_did(version, tmp_path):
     fixture = ROOT / "tests" / "fixtures" / f"format-{version}.qipf"
     then = json.loads(fixture.with_suffix(".json").read_text())
@@ -27,12 +28,12 @@ def test_an_old_file_scores_as_it_did(version, tmp_path):
 
 
 class Stored:
-    """The parts of format-2.qipf, to change and write as another release would."""
+    """The parts of a fixture, to change and write as another release would."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, fixture=FORMAT_2):
         self.path = folder / "edited.qipf"
-        self.arrays = load_file(FORMAT_2)
-        with safe_open(FORMAT_2, "numpy") as file:
+        self.arrays = load_file(fixture)
+        with safe_open(fixture, "numpy") as file:
             self.metadata = file.metadata()
         self.settings = json.loads(self.metadata["settings"])
 
@@ -56,6 +57,29 @@ def stored(tmp_path):
 
 def test_a_file_names_the_oldest_release_that_reads_it(stored):
     assert (stored.metadata["format_version"], stored.metadata["needs_release"]) == ("2", "0.2.0")
+
+
+def test_only_a_grouped_model_needs_the_release_that_brought_groups(tmp_path):
+    assert Stored(tmp_path, FORMAT_3).metadata["needs_release"] == "0.3.0"
+    fit(tmp_path / "small.qipf", activations=classifier_rows(300, 1)[1])
+    assert Stored(tmp_path, tmp_path / "small.qipf").metadata["needs_release"] == "0.2.0"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda stored: stored.arrays.update(leaf_ends=stored.arrays["leaf_ends"] + 1),
+        lambda stored: stored.arrays.update(leaf_ends=stored.arrays["leaf_ends"][::-1].copy()),
+        lambda stored: stored.arrays.update(branch_ends=np.array([1e9])),
+        lambda stored: stored.arrays.update(centres=stored.arrays["centres"].astype(float)),
+        lambda stored: stored.arrays.pop("leaf_ends"),
+        lambda stored: stored.settings.update(open_leaves=0),
+    ],
+)
+def test_groups_that_disagree_with_their_centres_are_refused(tmp_path, change):
+    stored = Stored(tmp_path, FORMAT_3)
+    change(stored)
+    assert "centres disagree" in qipf("inspect", stored.write(), status=1).stderr
 
 
 def test_a_missing_key_takes_its_default(stored):
