@@ -243,7 +243,6 @@ static int serve(program *self) {
     start_handles(self);
     qipf_error error;
     qipf_status status = start(self, &error);
-    footprint_unmap_libraries();
     if (status == QIPF_OK && settings->grpc_listen) {
         log_write(LOG_INFO, "serving gRPC on %s", self->grpc.listener.address);
     }

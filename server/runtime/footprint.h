@@ -8,8 +8,4 @@ void footprint_limit_heap(void);
 /* Returns what malloc would keep of the memory that the calling thread has freed. */
 void footprint_trim_heap(void);
 
-/* Linking and starting the libraries reads megabytes of their tables and code that are never needed
- * again. This unmaps their pages. Any that is needed after all comes back from its file. */
-void footprint_unmap_libraries(void);
-
 #endif

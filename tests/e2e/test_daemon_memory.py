@@ -70,11 +70,16 @@ def test_the_review_queue_groups_rows_without_the_stored_centres(models, tmp_pat
     assert [[row["id"] for row in group] for group in groups] == [["kind 0"] * 7, ["kind 1"] * 4]
 
 
+def private_bytes(daemon):
+    """The rest is the shared libraries' pages, whose size is the distribution's choice."""
+    return megabytes(daemon, "RssAnon") * 2**20
+
+
 def assert_within_allowance(daemon, folder):
     for path in folder.glob("*.qipf"):
         assert daemon.post(score_path(path.stem), request_for(path.stem)).status == 200
-    allowed = 10e6 + 1.1 * sum(path.stat().st_size for path in folder.glob("*.qipf"))
-    wait_for(lambda: megabytes(daemon) * 2**20 <= allowed, 10)
+    allowed = 5e6 + 1.1 * sum(path.stat().st_size for path in folder.glob("*.qipf"))
+    wait_for(lambda: private_bytes(daemon) <= allowed, 10)
 
 
 @pytest.mark.unsanitised
@@ -99,4 +104,4 @@ def test_every_service_together_stays_within_the_allowance(models, tmp_path, tls
         flags = ["--proxy-listen", "127.0.0.1:0", "--upstream", upstream.url, *tls_flags]
         flags += ["--grpc-listen", "127.0.0.1:0", "--record", tmp_path / "record"]
         with Daemon(tmp_path, *flags, program=PLAIN_QIPFD) as daemon:
-            assert megabytes(daemon) * 2**20 <= 10e6
+            assert private_bytes(daemon) <= 5e6
