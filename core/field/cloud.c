@@ -200,14 +200,12 @@ static void add_stretch(const qipf_cloud *cloud, qipf_probe *probe, size_t first
     }
 }
 
-static qipf_field field_of(const qipf_sum *sum, size_t dimension, double total_mass) {
+static qipf_field field_of(const qipf_cloud *cloud, const qipf_sum *sum, double total_mass) {
     if (sum->mass == 0) {
         return (qipf_field){.log_p = -INFINITY};
     }
-    double pull_square = 0;
-    for (size_t j = 0; j < dimension; j++) {
-        pull_square += sum->pull[j] * sum->pull[j];
-    }
+    size_t dimension = cloud->centres.dimension;
+    double pull_square = cloud->kernel->square_length(sum->pull, dimension);
     return qipf_field_from_means(sum->peak + log(sum->mass / total_mass),
                                  pull_square / (sum->mass * sum->mass), sum->square / sum->mass,
                                  dimension);
@@ -238,12 +236,12 @@ static void finish(const qipf_cloud *cloud, qipf_probe *probe, qipf_skips skips)
     if (!probe->precise) {
         qipf_sweep_convert(cloud, probe);
     }
-    probe->own = field_of(&probe->sums[QIPF_PART_OWN], centres->dimension, total_mass);
-    probe->others = field_of(&probe->sums[QIPF_PART_OTHERS], centres->dimension, total_mass);
+    probe->own = field_of(cloud, &probe->sums[QIPF_PART_OWN], total_mass);
+    probe->others = field_of(cloud, &probe->sums[QIPF_PART_OTHERS], total_mass);
     qipf_sum *whole = &probe->sums[QIPF_PART_UNLABELLED];
     merge(whole, &probe->sums[QIPF_PART_OWN], centres);
     merge(whole, &probe->sums[QIPF_PART_OTHERS], centres);
-    probe->whole = field_of(whole, centres->dimension, total_mass);
+    probe->whole = field_of(cloud, whole, total_mass);
     for (size_t j = 0; j < centres->value_count; j++) {
         probe->mean_values[j] = whole->values[j] / whole->mass;
     }

@@ -52,8 +52,11 @@ static findings examine(fit_job *job, fit_rows rows, const qipf_skips *skips) {
         fit_gather_tile(job, &job->data.rows, next, skips, &buffers, room, tile);
         for (size_t row = 0; row < tile->count; row++) {
             if (!tile->faults[row]) {
-                qipf_nearest_centres(&draft->cloud, &buffers.probes[row],
-                                     found.nearest + found.count * NEIGHBOURS);
+                qipf_near_centre *nearest = found.nearest + found.count * NEIGHBOURS;
+                size_t listed = qipf_nearest_centres(&draft->cloud, &buffers.probes[row], nearest);
+                while (listed < NEIGHBOURS) {
+                    nearest[listed++] = (qipf_near_centre){SIZE_MAX, INFINITY};
+                }
                 found.log_p[found.count++] = tile->log_p[row];
             }
         }
