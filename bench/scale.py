@@ -63,7 +63,9 @@ def tune(index: faiss.Index, setting: str, least: int, points: Array, nearest: A
         effort += max(1, effort // 10)
 
 
-def build_indexes(centres: Array, points: Array, nearest: Array) -> tuple[dict[str, faiss.Index], float]:
+def build_indexes(
+    centres: Array, points: Array, nearest: Array
+) -> tuple[dict[str, faiss.Index], float]:
     """Also the seconds that building HNSW took."""
     graph = faiss.IndexHNSWFlat(centres.shape[1], 16)
     start = time.process_time()

@@ -4,10 +4,11 @@
 
 enum {
     FEWEST_OF_A_PART = 3,
-    PREFETCHED_RUNS = 1,
     LINE = 64,
+    /* A group's first members are fetched when it is opened, and the rest a run before their use.
+     */
     EARLY_BYTES = 4 * LINE,
-    CACHE_BYTES = 3 << 17
+    CACHE_BYTES = 384 << 10 /* what a level may take of a core's own cache */
 };
 
 /* Opened groups up to this many times as heavy as the lightest one stand in for the shut ones in
@@ -114,8 +115,8 @@ static void list_members(const walk *at, qipf_round *round) {
         round->spans[part] = used;
         for (size_t i = round->starts[part]; i < round->starts[part + 1]; i++) {
             qipf_run *run = &round->runs[i];
-            if (in_memory && last - run > PREFETCHED_RUNS) {
-                const qipf_run *soon = run + PREFETCHED_RUNS;
+            if (in_memory && run + 1 < last) {
+                const qipf_run *soon = run + 1;
                 prefetch(moves->cells + soon->first * moves->width, soon->count * moves->width);
             }
             run->at = (uint32_t)used;

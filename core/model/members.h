@@ -57,7 +57,8 @@
     FIT(COUNT, directions, 1, .recipes = QIPF_FOR(REFERENCE), .placeholder = "N",                  \
         .help = "The most principal directions that a reference keeps")                            \
     FIT(COUNT, max_centres, 1, .recipes = QIPF_FOR_FIXED_CENTRES, .alias = "max_centers",          \
-        .placeholder = "N", .help = "Reduce or pool to this many (100000 for a checkpoint)")       \
+        .placeholder = "N",                                                                        \
+        .help = "Reduce or pool to this many (131072 for a reference, 100000 for a checkpoint)")   \
     FIT(WORD, reduce, 1, .words = qipf_reduction_names, .recipes = QIPF_FOR_FIXED_CENTRES,         \
         .help = "How to get down to {max_centres}")                                                \
     FIT(SWITCH, standardise, 1, .recipes = QIPF_FOR(WEIGHTS), .alias = "standardize",              \

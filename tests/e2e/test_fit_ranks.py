@@ -48,9 +48,9 @@ def test_a_reduced_reference(model, method):
 
 @pytest.mark.full
 def test_a_large_reference_is_reduced_unasked(model):
-    fit(model, activations=rows(67_000, 1, width=8)[0]["activations"])
-    assert 50_000 < inspect(model)["centres"] <= 65_536
-    assert_flag_rate(model, {"activations": rows(3000, 2, width=8)[0]["activations"]}, 3600)
+    fit(model, activations=rows(132_000, 1, width=4)[0]["activations"])
+    assert 120_000 < inspect(model)["centres"] <= 131_072
+    assert_flag_rate(model, {"activations": rows(3000, 2, width=4)[0]["activations"]}, 3600)
 
 
 @pytest.mark.parametrize("factor", [1e6, 1e-6])

@@ -6,7 +6,7 @@
 #include "fit/calibration/calibration.h"
 
 /* By default. A row's cost grows with every centre that it sums, but little with grouped ones. */
-enum { FIT_MOST_SUMMED_CENTRES = 8192, FIT_MOST_GROUPED_CENTRES = 65536 };
+enum { FIT_MOST_SUMMED_CENTRES = 8192, FIT_MOST_GROUPED_CENTRES = 131072 };
 
 typedef struct {
     fit_matrix points;
