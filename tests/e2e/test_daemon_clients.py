@@ -70,7 +70,7 @@ def assert_sleeps(daemon):
         time.sleep(0.3)
         return before[0] == "S" and ticks() == before
 
-    wait_for(sleeps_a_while, 10)
+    wait_for(sleeps_a_while)
 
 
 def sockets_of(daemon):

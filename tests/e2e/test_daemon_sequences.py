@@ -111,7 +111,7 @@ def logged(models, request_id, count):
         found = [x["result"] for x in map(json.loads, whole) if x.get("id") == request_id]
         return found if len(found) == count else None
 
-    return wait_for(lines, 10)
+    return wait_for(lines)
 
 
 @pytest.mark.parametrize("model", MAKERS)
@@ -302,7 +302,7 @@ def record_in_every_form(daemon, name, arrays, size):
 
 
 def wait_for_rows(daemon, rows):
-    wait_for(lambda: daemon.metric("qipf_record_rows_total", outcome="written") == rows, 10)
+    wait_for(lambda: daemon.metric("qipf_record_rows_total", outcome="written") == rows)
 
 
 def evaluated(model, *flags):
