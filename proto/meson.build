@@ -53,6 +53,8 @@ proto_static = static_library(
   proto_sources,
   include_directories: include_directories('..'),
   dependencies: core_dep,
+  # Otherwise the compiler inlines no public function, in case a program replaces it.
+  gnu_symbol_visibility: 'hidden',
 )
 
 # Other folders include these headers as "proto/FOLDER/NAME.h".

@@ -255,7 +255,9 @@ static int serve(program *self) {
             log_write(LOG_INFO, "proxying %s%s to %s", scheme_of(&self->proxy_listener, settings),
                       self->proxy_listener.address, settings->upstream);
         }
+        proto_keep_blocks(true);
         uv_run(&self->loop, UV_RUN_DEFAULT);
+        proto_keep_blocks(false);
     } else {
         log_write(LOG_ERROR, "%s", error.message);
     }

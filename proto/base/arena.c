@@ -12,6 +12,7 @@ enum {
     /* Small allocations are cut from shared blocks of this size. */
     SHARED_BLOCK_BYTES = 4096,
     SMALL_ALLOCATION_BYTES = 1024,
+    MOST_KEPT_BLOCKS = 128,
     /* A larger block is given back in pieces of this size, each some tens of microseconds. */
     DISCARD_BYTES = 1024 * 1024
 };
@@ -20,8 +21,58 @@ struct proto_block {
     proto_block *next;
     proto_block **link; /* the pointer that leads here */
     size_t size;        /* with this header */
+    bool standard;      /* it has STANDARD_BYTES, even if `size` is less */
     alignas(max_align_t) char data[];
 };
+
+enum { STANDARD_BYTES = sizeof(proto_block) + SHARED_BLOCK_BYTES };
+
+/* ---- Blocks that are kept for the next request ---- */
+
+static _Thread_local struct {
+    bool wanted;
+    size_t count;
+    proto_block *first;
+} kept;
+
+static proto_block *take_kept(void) {
+    proto_block *block = kept.first;
+    kept.first = block->next;
+    kept.count--;
+    return block;
+}
+
+void proto_keep_blocks(bool wanted) {
+    kept.wanted = wanted;
+    while (!wanted && kept.first) {
+        free(take_kept());
+    }
+}
+
+/* As realloc. */
+static proto_block *resize_block(proto_block *old, size_t size) {
+    bool standard = size <= STANDARD_BYTES && (old ? old->standard : kept.wanted);
+    proto_block *block = !standard    ? realloc(old, size)
+                         : old        ? old
+                         : kept.first ? take_kept()
+                                      : malloc(STANDARD_BYTES);
+    if (block) {
+        block->standard = standard;
+    }
+    return block;
+}
+
+static bool keep_block(proto_block *block) {
+    if (!block->standard || !kept.wanted || kept.count == MOST_KEPT_BLOCKS) {
+        return false;
+    }
+    block->next = kept.first;
+    kept.first = block;
+    kept.count++;
+    return true;
+}
+
+/* ---- Arenas ---- */
 
 static bool refuse_size(proto_arena *arena, size_t limit) {
     return PROTO_FAIL(arena->fault, PROTO_TOO_LARGE,
@@ -77,7 +128,7 @@ void *proto_resize(proto_arena *arena, void *memory, size_t size) {
     if (!charge(arena, growth)) {
         return NULL;
     }
-    proto_block *block = realloc(old, size);
+    proto_block *block = resize_block(old, size);
     if (!block) {
         refund(arena, growth);
         refuse_for_now(arena);
@@ -147,7 +198,9 @@ static void free_block(proto_block *block) {
         proto_discard(block->data + done, DISCARD_BYTES);
         proto_progress(PROTO_PAUSE_BYTES);
     }
-    free(block);
+    if (!keep_block(block)) {
+        free(block);
+    }
 }
 
 void proto_arena_clear(proto_arena *arena, const void *keep) {

@@ -44,6 +44,10 @@ void *proto_resize(proto_arena *arena, void *memory, size_t size);
  * usable. */
 void proto_arena_clear(proto_arena *arena, const void *keep);
 
+/* While it is wanted, this thread keeps up to half a megabyte of small blocks to use again, since
+ * malloc is slow at those sizes. Turn it off before the thread ends. */
+void proto_keep_blocks(bool wanted);
+
 /* Gives the system the whole pages in a range that will not be read again. Freeing megabytes in one
  * call would hold a thread for milliseconds. */
 void proto_discard(void *memory, size_t size);

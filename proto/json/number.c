@@ -6,6 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef __x86_64__
+#include <emmintrin.h>
+#endif
+
 /* Both directions multiply by a 64-bit power of ten, and leave to the C library the few numbers
  * that this cannot settle. */
 
@@ -101,7 +105,7 @@ static const char *read_exponent(const char *at, const char *end, ptrdiff_t *pow
 }
 
 /* digits × 10^power. False if the product is too near the middle of two doubles to round. */
-static bool scale(uint64_t digits, int power, uint64_t *bits) {
+static inline bool scale(uint64_t digits, int power, uint64_t *bits) {
     if (digits == 0) {
         *bits = 0;
         return true;
@@ -109,15 +113,16 @@ static bool scale(uint64_t digits, int power, uint64_t *bits) {
     int zeros = __builtin_clzll(digits);
     uint64_t product =
         (uint64_t)(((uint128)(digits << zeros) * power_bits[power - LOWEST_POWER]) >> 64);
-    /* The true product lies in [product, product + 2). */
-    int spare_bits = 10 + (int)(product >> 63);
-    uint64_t half = (uint64_t)1 << (spare_bits - 1);
-    uint64_t spare = product & (2 * half - 1);
-    uint64_t mantissa = (product >> spare_bits) + (spare > half);
-    int exponent = floor_log2_of_ten_to(power) - zeros + spare_bits + 53;
+    /* The true product lies in [product, product + 2), and twice as far off once it is doubled. */
+    bool doubled = product >> 63 == 0;
+    product += product & (0 - (uint64_t)doubled);
+    enum { SPARE_BITS = 11, HALF = 1 << (SPARE_BITS - 1) };
+    uint64_t mantissa = ((product >> (SPARE_BITS - 1)) + 1) / 2;
+    int exponent = floor_log2_of_ten_to(power) - zeros - doubled + SPARE_BITS + 53;
     /* The mantissa's leading bit, and any carry out of it, add to the exponent. */
     *bits = ((uint64_t)(exponent + 1022) << 52) + mantissa;
-    return spare != half && spare != half - 1;
+    uint64_t below_half = (HALF - product) % (2 * HALF);
+    return below_half > 2;
 }
 
 static double parse_slowly(const char *text, size_t length) {
@@ -174,6 +179,147 @@ const char *proto_parse_double(const char *text, const char *end, double *value)
     } else {
         *value = parse_slowly(text, (size_t)(at - text));
     }
+    return at;
+}
+
+/* ---- Reading a list ---- */
+
+#ifdef __x86_64__
+
+/* Which numbers of a row are zero, negative or long cannot be predicted, and a wrong guess costs
+ * as much as reading a number. So the usual forms are read with no branch on any of those. */
+
+enum {
+    WINDOW_BYTES = 32,
+    MOST_ZEROS = 8,                        /* more than a window can spell */
+    LOOKAHEAD_BYTES = 2 * WINDOW_BYTES + 8 /* for zeros, and then for a sign and a number */
+};
+
+static __m128i load_sixteen(const void *bytes) {
+    return _mm_loadu_si128(bytes);
+}
+
+/* A bit for each byte of the window that is all ones. */
+static uint64_t window_bits(__m128i first, __m128i second) {
+    return (uint64_t)_mm_movemask_epi8(first) | (uint64_t)_mm_movemask_epi8(second) << 16;
+}
+
+/* How many items in a row are `0.0`. Each takes 4 bytes, or 5 if commas are `spaced`. */
+static size_t count_zeros(const char *comma, bool spaced) {
+    const char *zeros =
+        spaced ? ", 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, " : ",0.0,0.0,0.0,0.0,0.0,0.0,0.0,0.0";
+    uint64_t same = window_bits(_mm_cmpeq_epi8(load_sixteen(comma), load_sixteen(zeros)),
+                                _mm_cmpeq_epi8(load_sixteen(comma + 16), load_sixteen(zeros + 16)));
+    /* An item counts once the comma after it has matched too. */
+    unsigned matched = (unsigned)__builtin_ctzll(~(same >> 1));
+    return spaced ? matched / 5 : matched / 4;
+}
+
+static __m128i are_digits(const char *text) {
+    /* This moves the digits to the ten lowest signed values. */
+    __m128i moved = _mm_add_epi8(load_sixteen(text), _mm_set1_epi8(0x80 - '0'));
+    return _mm_cmplt_epi8(moved, _mm_set1_epi8(INT8_MIN + 10));
+}
+
+/* All ones in the first `count` bytes. It may be from -16 to 32. */
+static __m128i first_bytes(ptrdiff_t count) {
+    static const int64_t ones_then_zeros[8] = {-1, -1, -1, -1};
+    return load_sixteen((const char *)ones_then_zeros + 32 - count);
+}
+
+/* The digits around a point, with zeros after them to make 19. At most 16 precede the point. */
+static uint64_t nineteen_digits(const char *text, ptrdiff_t whole, ptrdiff_t count) {
+    __m128i low_bits = _mm_set1_epi8(0x0f);
+    __m128i before_point = first_bytes(whole);
+    __m128i head = _mm_or_si128(_mm_and_si128(before_point, load_sixteen(text)),
+                                _mm_andnot_si128(before_point, load_sixteen(text + 1)));
+    head = _mm_and_si128(_mm_and_si128(head, low_bits), first_bytes(count));
+    __m128i tail =
+        _mm_and_si128(_mm_and_si128(load_sixteen(text + 17), low_bits), first_bytes(count - 16));
+    /* As in value_of_eight. */
+    __m128i pairs = _mm_srli_epi16(_mm_mullo_epi16(head, _mm_set1_epi16(10 << 8 | 1)), 8);
+    __m128i fours = _mm_madd_epi16(pairs, _mm_set1_epi32(1 << 16 | 100));
+    __m128i eights = _mm_madd_epi16(_mm_packs_epi32(fours, fours), _mm_set1_epi32(1 << 16 | 10000));
+    uint64_t both = (uint64_t)_mm_cvtsi128_si64(eights);
+    uint64_t last = (uint32_t)_mm_cvtsi128_si32(tail);
+    return (both & UINT32_MAX) * 100000000000 + (both >> 32) * 1000 + (last & 0xff) * 100 +
+           (last >> 8 & 0xff) * 10 + (last >> 16);
+}
+
+/* As proto_parse_double, but NULL for all except a point among up to 19 digits. */
+static const char *parse_decimal(const char *text, double *value) {
+    bool negative = *text == '-';
+    uint64_t others = ~window_bits(are_digits(text), are_digits(text + 16)) ^ negative;
+    ptrdiff_t point = __builtin_ctzll(others);
+    ptrdiff_t length = __builtin_ctzll(others & (others - 1));
+    bool leading_zero = text[negative] == '0';
+    ptrdiff_t first = negative + leading_zero;
+    ptrdiff_t whole = point - first;
+    ptrdiff_t count = length - 1 - first;
+    if (text[point] != '.' || count <= whole || count > EXACT_DIGITS || whole > 16 ||
+        leading_zero != (whole == 0) || (text[length] | 0x20) == 'e') {
+        return NULL;
+    }
+    uint64_t bits = 0;
+    if (!scale(nineteen_digits(text + first, whole, count), (int)whole - EXACT_DIGITS, &bits)) {
+        return NULL;
+    }
+    bits |= (uint64_t)negative << 63;
+    memcpy(value, &bits, sizeof bits);
+    return text + length;
+}
+
+/* Stops at the first item that is unusual, and some way before the text or the room ends. */
+static const char *parse_usual_items(const char *at, const char *end, double *values, size_t room,
+                                     size_t *count) {
+    bool spaced = at[1] == ' ';
+    size_t done = *count;
+    while (end - at >= LOOKAHEAD_BYTES && room - done > MOST_ZEROS && *at == ',') {
+        size_t zeros = count_zeros(at, spaced);
+        memset(values + done, 0, MOST_ZEROS * sizeof *values);
+        done += zeros;
+        at += zeros * (4 + spaced);
+        const char *next =
+            (at[1] == ' ') == spaced ? parse_decimal(at + 1 + spaced, values + done) : NULL;
+        if (!next) {
+            break;
+        }
+        done++;
+        at = next;
+    }
+    *count = done;
+    return at;
+}
+
+#endif
+
+const char *proto_parse_more_doubles(const char *at, const char *end, double *values, size_t room,
+                                     size_t *count) {
+    size_t done = 0;
+#ifdef __x86_64__
+    size_t failures = 0;
+    size_t next_attempt = 0;
+#endif
+    for (; done < room && end - at > 1 && *at == ','; done++) {
+#ifdef __x86_64__
+        /* A list of whole numbers would pay for a failed attempt at each. */
+        if (done >= next_attempt) {
+            size_t before = done;
+            at = parse_usual_items(at, end, values, room, &done);
+            failures = done == before ? failures + 1 : 0;
+            next_attempt = done + failures * failures;
+            if (end - at <= 1 || *at != ',') {
+                break;
+            }
+        }
+#endif
+        const char *next = proto_parse_double(at + 1 + (at[1] == ' '), end, &values[done]);
+        if (!next) {
+            break;
+        }
+        at = next;
+    }
+    *count = done;
     return at;
 }
 
@@ -253,6 +399,10 @@ size_t proto_format_double(double value, char *out) {
 }
 
 size_t proto_format_integer(int64_t value, char *out) {
+    if (value >= 0 && value < 10) {
+        *out = (char)('0' + value);
+        return 1;
+    }
     uint64_t magnitude = value < 0 ? 0 - (uint64_t)value : (uint64_t)value;
     size_t length = 1 + (value < 0);
     for (uint64_t rest = magnitude; rest >= 10; rest /= 10) {

@@ -39,7 +39,8 @@ proto_scanner proto_scan(const void *text, size_t size, proto_arena *arena) {
 static inline char next_character(proto_scanner *json) {
     for (; json->at < json->end; json->at++) {
         char character = *json->at;
-        if (character != ' ' && character != '\n' && character != '\r' && character != '\t') {
+        if (character > ' ' ||
+            (character != ' ' && character != '\n' && character != '\r' && character != '\t')) {
             return character;
         }
     }
@@ -118,7 +119,7 @@ bool proto_scan_open(proto_scanner *json, proto_kind kind, const char *field) {
     return true;
 }
 
-static bool advance(proto_scanner *json, char closer) {
+static inline bool advance(proto_scanner *json, char closer) {
     if (!proto_scan_ok(json)) {
         return false;
     }
@@ -140,9 +141,10 @@ bool proto_scan_item(proto_scanner *json) {
 }
 
 /* Moves past a string. It is `plain` if it is ASCII with no escapes. */
-static bool pass_string(proto_scanner *json, bool *plain) {
+static inline bool pass_string(proto_scanner *json, bool *plain) {
     *plain = true;
-    for (json->at++; json->at < json->end && (unsigned char)*json->at >= ' '; json->at++) {
+    json->at = proto_pass_plain(json->at + 1, json->end);
+    for (; json->at < json->end && (unsigned char)*json->at >= ' '; json->at++) {
         if (*json->at == '"') {
             json->at++;
             return true;
@@ -174,10 +176,8 @@ static const char *unescape(proto_scanner *json, const char *from) {
     return text;
 }
 
-bool proto_scan_string(proto_scanner *json, const char *field, const char **text) {
-    if (!expect(json, PROTO_STRING, field)) {
-        return false;
-    }
+/* The scanner is at its opening quote. */
+static bool read_string(proto_scanner *json, const char **text) {
     const char *from = json->at;
     bool plain = false;
     if (!pass_string(json, &plain)) {
@@ -188,6 +188,10 @@ bool proto_scan_string(proto_scanner *json, const char *field, const char **text
     return *text != NULL;
 }
 
+bool proto_scan_string(proto_scanner *json, const char *field, const char **text) {
+    return expect(json, PROTO_STRING, field) && read_string(json, text);
+}
+
 /* With no `key`, the name is passed over. */
 bool proto_scan_member(proto_scanner *json, const char **key) {
     if (!advance(json, '}')) {
@@ -196,7 +200,7 @@ bool proto_scan_member(proto_scanner *json, const char **key) {
     if (next_character(json) != '"') {
         return syntax_error(json, "a member's name in double quotes");
     }
-    if (!(key ? proto_scan_string(json, "", key) : proto_scan_skip(json))) {
+    if (!(key ? read_string(json, key) : proto_scan_skip(json))) {
         return false;
     }
     next_character(json);
@@ -244,18 +248,9 @@ bool proto_scan_label(proto_scanner *json, const char *field, const char **text)
 
 size_t proto_scan_more_numbers(proto_scanner *json, double *values, size_t room) {
     const char *from = json->at;
-    const char *at = from;
-    const char *end = json->end;
     size_t count = 0;
-    for (; count < room && end - at > 1 && *at == ','; count++) {
-        const char *next = proto_parse_double(at + 1 + (at[1] == ' '), end, &values[count]);
-        if (!next) {
-            break;
-        }
-        at = next;
-    }
-    json->at = at;
-    proto_progress((size_t)(at - from) + 8 * count);
+    json->at = proto_parse_more_doubles(from, json->end, values, room, &count);
+    proto_progress((size_t)(json->at - from) + 8 * count);
     return count;
 }
 

@@ -7,13 +7,12 @@ static size_t unescaped_length(const unsigned char *text) {
     size_t length = 0;
     for (size_t step = 1; step > 0; length += step) {
         unsigned char byte = text[length];
-        step = byte >= 0x80 ? proto_utf8_length(text + length)
-                            : byte >= ' ' && byte != '"' && byte != '\\';
+        step = byte >= 0x80 ? proto_utf8_length(text + length) : proto_is_plain(byte);
     }
     return length;
 }
 
-void proto_write_string(proto_buffer *buffer, const char *text) {
+static void write_escaped(proto_buffer *buffer, const char *text) {
     proto_write_text(buffer, "\"");
     for (const unsigned char *at = (const unsigned char *)text;; at++) {
         size_t length = unescaped_length(at);
@@ -29,6 +28,20 @@ void proto_write_string(proto_buffer *buffer, const char *text) {
         }
     }
     proto_write_text(buffer, "\"");
+}
+
+void proto_write_string(proto_buffer *buffer, const char *text) {
+    size_t length = strlen(text);
+    if (proto_pass_plain(text, text + length) != text + length) {
+        write_escaped(buffer, text);
+        return;
+    }
+    char *room = proto_reserve(buffer, length + 2);
+    if (room) {
+        buffer->size += length + 2;
+        room[0] = room[length + 1] = '"';
+        memcpy(room + 1, text, length);
+    }
 }
 
 void proto_write_double(proto_buffer *buffer, double value) {

@@ -100,37 +100,57 @@ static void write_json_value(proto_buffer *out, size_t output, datatype type,
     }
 }
 
-static void write_binary_value(proto_buffer *out, size_t output, datatype type,
-                               const qipf_batch *results, size_t row, size_t index) {
-    switch (type) {
-    case AS_BOOL: proto_write(out, &(uint8_t){flag_of(output, results, row, index)}, 1); break;
-    case AS_FP32:
-        proto_write(
-            out, &(float){(float)within_fp32(qipf_numbers(results, field_of(output), row)[index])},
-            4);
-        break;
-    case AS_INT64: proto_write(out, &(int64_t){integer_of(output, results, row, index)}, 8); break;
-    case AS_BYTES:
+static void write_floats(proto_buffer *out, const double *values, size_t count) {
+    char *room = proto_reserve(out, count * sizeof(float));
+    if (room) {
+        out->size += count * sizeof(float);
+        for (size_t i = 0; i < count; i++) {
+            float value = (float)within_fp32(values[i]);
+            memcpy(room + i * sizeof value, &value, sizeof value);
+        }
+    }
+}
+
+static void write_binary_row(proto_buffer *out, size_t output, const qipf_batch *results,
+                             size_t row) {
+    if (output == VALID_OUTPUT) {
+        proto_write(out, &(uint8_t){flag_of(output, results, row, 0)}, 1);
+    } else if (output == LENGTHS_OUTPUT) {
+        proto_write(out, &(int64_t){integer_of(output, results, row, 0)}, 8);
+    } else if (output == ERROR_OUTPUT) {
         proto_write(out, &(uint32_t){(uint32_t)strlen(error_of(results, row))}, 4);
         proto_write_text(out, error_of(results, row));
-        break;
+    } else {
+        size_t field = field_of(output);
+        const qipf_matrix *values = &results->columns[field].values;
+        if (values->dtype == QIPF_BOOL) {
+            proto_write(out, qipf_flags(results, field, row), values->columns);
+        } else if (values->dtype == QIPF_I64) {
+            proto_write(out, qipf_indices(results, field, row), 8 * values->columns);
+        } else {
+            write_floats(out, qipf_numbers(results, field, row), values->columns);
+        }
+    }
+}
+
+static void write_json_row(proto_buffer *out, size_t output, const qipf_info *info,
+                           const qipf_batch *results, size_t row) {
+    datatype type = datatype_of(output);
+    for (size_t i = 0, width = values_per_row(output, info); i < width; i++) {
+        proto_write(out, ",", row + i > 0);
+        write_json_value(out, output, type, results, row, i);
     }
 }
 
 static void write_values(proto_buffer *out, size_t output, const proto_answer *answer,
                          bool binary) {
-    size_t width = values_per_row(output, answer->info);
-    datatype type = datatype_of(output);
     const qipf_batch *results = is_of_tokens(output) ? answer->results->tokens : answer->results;
     for (size_t row = 0, rows = rows_of(output, answer); row < rows && !out->failed; row++) {
         size_t before = out->size;
-        for (size_t i = 0; i < width; i++) {
-            if (binary) {
-                write_binary_value(out, output, type, results, row, i);
-            } else {
-                proto_write(out, ",", row + i > 0);
-                write_json_value(out, output, type, results, row, i);
-            }
+        if (binary) {
+            write_binary_row(out, output, results, row);
+        } else {
+            write_json_row(out, output, answer->info, results, row);
         }
         proto_progress(out->size - before);
     }

@@ -27,14 +27,18 @@ static bool refuse_output(proto_arena *arena, const proto_request *request, cons
                      (int)given.size, given.data, name);
 }
 
+static void append_output(proto_oip_selection *selection, size_t output, proto_oip_form form) {
+    selection->items[selection->count].form = form;
+    selection->items[selection->count++].output = (uint8_t)output;
+}
+
 static void add_output(proto_oip_selection *selection, size_t output, proto_oip_form form) {
     for (size_t i = 0; i < selection->count; i++) {
         if (selection->items[i].output == output) {
             return;
         }
     }
-    selection->items[selection->count].form = form;
-    selection->items[selection->count++].output = (uint8_t)output;
+    append_output(selection, output, form);
 }
 
 bool proto_oip_select_output(proto_arena *arena, proto_request *request,
@@ -75,7 +79,7 @@ void proto_oip_finish_selection(proto_oip_selection *selection, const proto_answ
     selection->with_row_ids |= all;
     for (size_t output = 0; all && output < PROTO_OIP_ROW_OUTPUTS; output++) {
         if (proto_oip_output_given(output, fields, 0)) {
-            add_output(selection, output, PROTO_OIP_DEFAULT);
+            append_output(selection, output, PROTO_OIP_DEFAULT);
         }
     }
     for (size_t output = PROTO_OIP_ROW_OUTPUTS;

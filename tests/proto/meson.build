@@ -1,5 +1,6 @@
 foreach name : [
   'event',
+  'numbers',
   'oip',
   'record',
   'text',

@@ -1,5 +1,6 @@
 #include "check_main.h"
 #include "proto/json/scanner.h"
+#include "proto/json/writer.h"
 
 #include <jansson.h>
 #include <stdio.h>
@@ -47,6 +48,31 @@ START_TEST(mixed_and_broken_escapes_read_as_in_jansson) {
     }
 }
 
+static void assert_writes_what_jansson_reads(const char *text) {
+    proto_arena arena = {0};
+    proto_buffer quoted = {.arena = &arena};
+    proto_write_string(&quoted, text);
+    json_t *read = json_loadb(quoted.data, quoted.size, JSON_DECODE_ANY, NULL);
+    ck_assert_pstr_eq(json_string_value(read), text);
+    json_decref(read);
+    proto_arena_clear(&arena, NULL);
+}
+
+/* Plain text is passed over eight bytes at a time. */
+START_TEST(any_byte_is_noticed_at_any_place) {
+    for (size_t place = 1; place < 20; place++) {
+        for (unsigned byte = 1; byte <= 0xff; byte++) {
+            char quoted[] = "\"aaaaaaaaaaaaaaaaaaaaa\"";
+            quoted[place] = (char)byte;
+            assert_reads_as_jansson_does(quoted);
+            quoted[21] = '\0';
+            if (byte < 0x80) {
+                assert_writes_what_jansson_reads(quoted + 1);
+            }
+        }
+    }
+}
+
 /* Found by fuzzing, when jansson read such strings. */
 START_TEST(running_out_of_memory_inside_an_escaped_string_is_a_refusal) {
     static char quoted[20000];
@@ -67,5 +93,6 @@ START_TEST(running_out_of_memory_inside_an_escaped_string_is_a_refusal) {
 void add_tests(TCase *tests) {
     tcase_add_test(tests, every_code_unit_reads_as_in_jansson);
     tcase_add_test(tests, mixed_and_broken_escapes_read_as_in_jansson);
+    tcase_add_test(tests, any_byte_is_noticed_at_any_place);
     tcase_add_test(tests, running_out_of_memory_inside_an_escaped_string_is_a_refusal);
 }
