@@ -108,6 +108,7 @@ server_dep = declare_dependency(
     pages,
     openapi_json,
     dependencies: server_libraries,
+    gnu_symbol_visibility: 'hidden',
   ),
   dependencies: server_libraries,
 )

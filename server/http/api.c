@@ -9,8 +9,9 @@
 
 #include <microhttpd.h>
 
-/* A longer reply goes out in pieces, since one write of megabytes would hold up the loop. */
-enum { PIECE_BYTES = 64 * 1024 };
+/* A long reply goes out in pieces, since one write of megabytes would hold up the loop. Between the
+ * pieces of a long reply or body, the loop yields its CPU. */
+enum { PIECE_BYTES = 64 * 1024, LONG_BYTES = 4 * PIECE_BYTES };
 
 /* ---- The transport ---- */
 
@@ -54,7 +55,9 @@ static const transport http_transport = {intake_header, inflate_body, compress_r
 
 /* libmicrohttpd asks for each piece once, since the response serves one connection. */
 static ssize_t read_piece(void *context, uint64_t offset, char *out, size_t room) {
-    const proto_buffer *reply = context;
+    const job *call = context;
+    const proto_buffer *reply = &call->reply;
+    pool_yield(call->server->pool);
     size_t size = reply->size - offset < room ? reply->size - offset : room;
     memcpy(out, reply->data + offset, size);
     proto_discard(reply->data + offset, size);
@@ -66,11 +69,15 @@ static bool send_reply(connection *client) {
     proto_buffer *reply = &call->reply;
     unsigned status = job_count_reply(call);
     socket_ask_before_reading(&client->socket, false);
-    socket_end_request(&client->socket);
+    if (client->chunked) {
+        socket_end_request(&client->socket);
+    } else {
+        socket_end_request_of(&client->socket, client->received);
+    }
     connection_enter(client, CONNECTION_SENDING);
     struct MHD_Response *response =
-        reply->size > 4 * PIECE_BYTES
-            ? MHD_create_response_from_callback(reply->size, PIECE_BYTES, read_piece, reply, NULL)
+        reply->size > LONG_BYTES
+            ? MHD_create_response_from_callback(reply->size, PIECE_BYTES, read_piece, call, NULL)
             : MHD_create_response_from_buffer(reply->size, reply->data, MHD_RESPMEM_PERSISTENT);
     if (!response) {
         return false;
@@ -108,21 +115,35 @@ static bool on_headers(connection *client, const char *method, const char *path)
 static bool on_piece(connection *client, const char *bytes, size_t *size) {
     bool go_on = intake_piece(client, bytes, *size);
     *size = 0;
+    if (client->received > LONG_BYTES) {
+        pool_yield(client->call.server->pool);
+    }
     return go_on;
 }
 
 static bool on_whole(connection *client) {
-    if (client->state == CONNECTION_WORKING ||
-        dispatch_job(&client->call, &http_of(client)->spare_nanoseconds)) {
+    http_server *http = http_of(client);
+    if (client->state == CONNECTION_WORKING) {
+        dispatch_answer_group_of(&client->call, &http->group);
+        return send_reply(client);
+    }
+    dispatch_outcome outcome =
+        dispatch_job_or_group(&client->call, &http->spare_nanoseconds, &http->group);
+    if (outcome == DISPATCH_ANSWERED) {
         return send_reply(client);
     }
     connection_enter(client, CONNECTION_WORKING);
-    socket_ask_before_reading(&client->socket, true);
-    socket_suspend(&client->socket);
+    /* libmicrohttpd asks again in its next turn unless it is suspended, which takes system calls.
+     */
+    if (outcome == DISPATCH_AWAY) {
+        socket_ask_before_reading(&client->socket, true);
+        socket_suspend(&client->socket);
+    }
     return true;
 }
 
 static void on_completed(connection *client) {
+    dispatch_answer_group_of(&client->call, &http_of(client)->group);
     job_free(&client->call);
 }
 

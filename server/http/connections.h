@@ -26,6 +26,7 @@ typedef struct connection {
     job call; /* first, so that a job is its connection */
     proto_buffer upload;
     size_t received;
+    bool chunked;
 
     char *target;                  /* for the proxy: the path and the query, as they were sent */
     struct forwarding *forwarding; /* for the proxy, in place of the job */

@@ -1,6 +1,5 @@
 #include "http.h"
 
-#include "server/pipeline/dispatch.h"
 #include "server/runtime/log.h"
 
 #include "error.h"
@@ -106,6 +105,7 @@ static void on_again(uv_idle_t *handle);
  */
 static void take_turn(http_server *http) {
     http->spare_nanoseconds = DISPATCH_TURN_NANOSECONDS;
+    http->group.seen_this_turn = 0;
     http->run_again = false;
     MHD_run(http->daemon);
     sockets_park_handshakes(&http->connections.sockets);

@@ -5,13 +5,16 @@
 #include "connections.h"
 #include "listener.h"
 
+#include "server/pipeline/dispatch.h"
+
 /* What a listener does with requests. Returning false closes the connection. */
 typedef struct {
     bool needs_target;
     bool (*on_headers)(connection *client, const char *method, const char *path);
     /* Sets `size` to 0, or else is given the same piece again. */
     bool (*on_piece)(connection *client, const char *bytes, size_t *size);
-    /* Queues the reply, or suspends the connection and is called again when it resumes. */
+    /* Queues the reply, or else is called again: in the next turn, or when the connection resumes
+     * if it was suspended. */
     bool (*on_whole)(connection *client);
     /* After `on_headers`, however the request ended. */
     void (*on_completed)(connection *client);
@@ -32,6 +35,7 @@ typedef struct {
     uv_check_t resumed;
     bool run_again;
     double spare_nanoseconds;
+    dispatch_group group;
 } http_server;
 
 /* Whether or not it succeeds, call http_stop. */

@@ -22,8 +22,8 @@ const char *intake_header(const job *call, const char *name) {
 const char *intake_wanted_coding(const job *call) {
     static const char *const unasked[] = {"Go-http-client/", "go-resty/", "okhttp/", NULL};
     const char *accepted = intake_header(call, MHD_HTTP_HEADER_ACCEPT_ENCODING);
-    const char *library = intake_header(call, MHD_HTTP_HEADER_USER_AGENT);
-    if (accepted && library && !call->compressed && strcmp(accepted, "gzip") == 0) {
+    const char *library = accepted ? intake_header(call, MHD_HTTP_HEADER_USER_AGENT) : NULL;
+    if (library && !call->compressed && strcmp(accepted, "gzip") == 0) {
         for (const char *const *name = unasked; *name; name++) {
             if (strncmp(library, *name, strlen(*name)) == 0) {
                 return NULL;
@@ -73,6 +73,7 @@ bool intake_headers(connection *client, const char *method, const char *path) {
     client->received = 0;
     const char *coding = intake_header(call, MHD_HTTP_HEADER_TRANSFER_ENCODING);
     const char *length = intake_header(call, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    client->chunked = coding != NULL;
     size_t size = length ? strtoull(length, NULL, 10) : 0;
     call->compressed = intake_header(call, MHD_HTTP_HEADER_CONTENT_ENCODING) != NULL;
 

@@ -112,9 +112,12 @@ watched_socket *sockets_next(socket_watch *watch) {
 /* libmicrohttpd reads from a resumed connection before it asks for the reply, and if the client has
  * half-closed, it drops the connection there. But it asks first of those that have a timeout of
  * their own. So a connection has one, too long to run out, from its suspension to its reply. */
-void socket_ask_before_reading(const watched_socket *client, bool wanted) {
-    MHD_set_connection_option(client->handle, MHD_CONNECTION_OPTION_TIMEOUT,
-                              wanted ? (unsigned)NEVER_SECONDS : 0U);
+void socket_ask_before_reading(watched_socket *client, bool wanted) {
+    if (client->asked_first != wanted) {
+        client->asked_first = wanted;
+        MHD_set_connection_option(client->handle, MHD_CONNECTION_OPTION_TIMEOUT,
+                                  wanted ? (unsigned)NEVER_SECONDS : 0U);
+    }
 }
 
 void socket_suspend(const watched_socket *client) {
@@ -146,6 +149,17 @@ void socket_show_break(const watched_socket *client) {
 void socket_end_request(watched_socket *client) {
     client->line_arrived = false;
     client->bytes_known = bytes_arrived(client);
+}
+
+/* Asking the kernel takes a system call, so a client is trusted once its bytes have added up. They
+ * do not under TLS, or if it sends blank lines between requests. */
+void socket_end_request_of(watched_socket *client, size_t body_bytes) {
+    const union MHD_ConnectionInfo *info =
+        MHD_get_connection_info(client->handle, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE);
+    uint64_t expected = client->bytes_known + (info ? info->header_size : 0) + body_bytes;
+    client->line_arrived = false;
+    client->bytes_known = client->bytes_add_up ? expected : bytes_arrived(client);
+    client->bytes_add_up = client->bytes_known == expected;
 }
 
 /* libmicrohttpd says nothing until a whole line has come. Before that, the kernel's count tells. */

@@ -5,6 +5,7 @@
 #define SERVER_HTTP_SOCKETS_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <sys/queue.h>
 
@@ -17,6 +18,8 @@ typedef struct watched_socket {
     bool input_ended;     /* the client has closed, or has half-closed and awaits its replies */
     bool has_no_chunks;   /* it speaks HTTP/1.0 */
     bool line_arrived;    /* the first line of a request has come, and it is not answered yet */
+    bool asked_first;     /* see socket_ask_before_reading */
+    bool bytes_add_up;    /* see socket_end_request_of */
     uint64_t bytes_known; /* how many had come when the last request or the handshake ended */
     LIST_ENTRY(watched_socket) link; /* while its handshake is running */
 } watched_socket;
@@ -38,7 +41,7 @@ void sockets_unpark(socket_watch *watch, watched_socket *client);
 watched_socket *sockets_next(socket_watch *watch);
 
 /* Set it before suspending a whole request, and clear it before queuing the reply. */
-void socket_ask_before_reading(const watched_socket *client, bool wanted);
+void socket_ask_before_reading(watched_socket *client, bool wanted);
 void socket_suspend(const watched_socket *client);
 void socket_resume(const watched_socket *client);
 /* Call before closing in the middle of a reply, so that the reply cannot look whole. */
@@ -47,6 +50,8 @@ void socket_show_break(const watched_socket *client);
 void socket_point_out_end(const watched_socket *client);
 /* What arrives after this belongs to the next request. */
 void socket_end_request(watched_socket *client);
+/* The same, but quicker, for a request whose body came as it is and not in chunks. */
+void socket_end_request_of(watched_socket *client, size_t body_bytes);
 bool socket_has_begun_request(const watched_socket *client);
 
 #endif

@@ -6,8 +6,11 @@
 #include "server/runtime/clock.h"
 
 /* Work that costs less than handing it to a worker and back. */
-static const double trivial_nanoseconds = 5e3;
+static const double trivial_nanoseconds = 10e3;
 static const double nanoseconds_per_body_byte = 1;
+/* A group waits for the next turn, which for so few would cost more than it saves. So the first
+ * jobs of a turn are answered at once, unless the last group shows that more will follow. */
+enum { TOO_FEW_TO_GROUP = 2 };
 
 /* ---- Taking turns on a stream ---- */
 
@@ -111,7 +114,39 @@ static void take_back(job *call) {
     }
 }
 
-bool dispatch_job(job *call, double *spare_nanoseconds) {
+static void answer_group(dispatch_group *group) {
+    stages_complete(group->calls, group->count);
+    for (size_t i = 0; i < group->count; i++) {
+        take_back(group->calls[i]);
+    }
+    group->last_count = group->count;
+    group->count = 0;
+}
+
+void dispatch_answer_group_of(const job *call, dispatch_group *group) {
+    for (size_t i = 0; i < group->count; i++) {
+        if (group->calls[i] == call) {
+            answer_group(group);
+        }
+    }
+}
+
+static bool join_group(job *call, dispatch_group *group) {
+    if (!job_is_at(call, STAGE_SCORE) || call->stream || call->task.cost > trivial_nanoseconds) {
+        return false;
+    }
+    if (++group->seen_this_turn <= TOO_FEW_TO_GROUP && group->last_count <= TOO_FEW_TO_GROUP) {
+        return false;
+    }
+    if (group->count == POOL_MAX_JOINED) {
+        answer_group(group);
+    }
+    group->calls[group->count++] = call;
+    return true;
+}
+
+/* False if the job has gone to wait for its stream or for a worker. */
+static bool stays_on_loop(job *call, double *spare_nanoseconds) {
     call->started_at = clock_nanoseconds();
     call->task.cost = nanoseconds_per_body_byte * (double)call->body_size;
     if (!call->fault.status && call->route->flags & ROUTE_ORDERED && queue_has_room(call) &&
@@ -123,9 +158,24 @@ bool dispatch_job(job *call, double *spare_nanoseconds) {
         pool_submit(call->server->pool, &call->task);
         return false;
     }
+    return true;
+}
+
+dispatch_outcome dispatch_job_or_group(job *call, double *spare_nanoseconds,
+                                       dispatch_group *group) {
+    if (!stays_on_loop(call, spare_nanoseconds)) {
+        return DISPATCH_AWAY;
+    }
+    if (group && join_group(call, group)) {
+        return DISPATCH_GROUPED;
+    }
     stages_complete(&call, 1);
     take_back(call);
-    return true;
+    return DISPATCH_ANSWERED;
+}
+
+bool dispatch_job(job *call, double *spare_nanoseconds) {
+    return dispatch_job_or_group(call, spare_nanoseconds, NULL) == DISPATCH_ANSWERED;
 }
 
 static void collect(uv_async_t *handle) {

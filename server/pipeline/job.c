@@ -61,7 +61,9 @@ void job_add_header(job *call, const char *name, const char *value) {
     if (call->reply_header_count < MAX_REPLY_HEADERS) {
         reply_header *header = &call->reply_headers[call->reply_header_count++];
         header->name = name;
-        snprintf(header->value, sizeof header->value, "%s", value);
+        size_t length = strnlen(value, sizeof header->value - 1);
+        memcpy(header->value, value, length);
+        header->value[length] = '\0';
     }
 }
 

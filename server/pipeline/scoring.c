@@ -69,6 +69,12 @@ static size_t first_row_of(const sliced_job *work, size_t slice) {
     return low;
 }
 
+static bool score_rows(const job *call, const qipf_batch *inputs, qipf_batch *results) {
+    return (call->stream ? qipf_stream_preview(call->stream->pending, inputs, results, NULL)
+                         : qipf_batch_score(call->served->model, inputs, workspace(), results,
+                                            NULL)) == QIPF_OK;
+}
+
 static void score_slice(void *context, size_t slice) {
     sliced_job *work = context;
     const job *call = work->call;
@@ -81,15 +87,12 @@ static void score_slice(void *context, size_t slice) {
     qipf_batch results;
     qipf_batch_slice(&call->request.inputs, first, count, &inputs);
     qipf_batch_slice(call->results, first, count, &results);
-    qipf_status status =
-        call->stream ? qipf_stream_preview(call->stream->pending, &inputs, &results, NULL)
-                     : qipf_batch_score(call->served->model, &inputs, workspace(), &results, NULL);
-    if (status != QIPF_OK) {
+    if (!score_rows(call, &inputs, &results)) {
         work->failed = true;
     }
 }
 
-static bool score_alone(job *call) {
+static bool score_in_slices(job *call) {
     sliced_job work = {.call = call,
                        .rows = qipf_batch_rows(&call->request.inputs),
                        .slice_rows = rows_in_a_slice(call->served->info)};
@@ -105,7 +108,14 @@ static bool score_alone(job *call) {
         score_slice(&work, slice);
         pool_pause();
     }
-    return !work.failed || PROTO_FAIL(&call->fault, PROTO_UNAVAILABLE, "out of memory");
+    return !work.failed;
+}
+
+static bool score_alone(job *call) {
+    const qipf_batch *inputs = &call->request.inputs;
+    bool done = qipf_batch_rows(inputs) == 1 ? score_rows(call, inputs, call->results)
+                                             : score_in_slices(call);
+    return done || PROTO_FAIL(&call->fault, PROTO_UNAVAILABLE, "out of memory");
 }
 
 /* ---- Several requests as one batch ---- */

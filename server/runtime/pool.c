@@ -16,6 +16,8 @@ static const double tier_starts[TIERS] = {0, 250e3, 10e6};
 /* A steady flow of short tasks must not stop a long one for good. So a task that has run for 1 ms
  * itself gives each cheaper tier at most 3 ms, plus an allowance of 0.2 ms. */
 enum { LENDING_RATIO = 3, LENDING_ALLOWANCE_NANOSECONDS = 200000 };
+/* Yielding the CPU takes about a microsecond even if nobody wants it. */
+enum { BETWEEN_YIELDS_NANOSECONDS = 50000, LONG_WAIT_NANOSECONDS = 500000 };
 
 typedef struct shared_work {
     void (*run)(void *context, size_t slice);
@@ -49,7 +51,6 @@ typedef struct {
     size_t depth;
     uint64_t started_at;
     uint64_t lent[TIERS];
-    uint64_t yielded;
 } frame;
 
 static _Thread_local frame *current;
@@ -90,7 +91,7 @@ static void run_next(pool *workers, size_t tier) {
     }
     pthread_mutex_unlock(&workers->lock);
     frame *outer = current;
-    frame inner = {workers, tasks[0], outer ? outer->depth + 1 : 1, clock_nanoseconds(), {0}, 0};
+    frame inner = {workers, tasks[0], outer ? outer->depth + 1 : 1, clock_nanoseconds(), {0}};
     current = &inner;
     workers->callbacks.run(tasks, count);
     current = outer;
@@ -111,14 +112,19 @@ static bool may_lend_more(uint64_t lent, uint64_t elapsed) {
     return lent <= LENDING_RATIO * (elapsed - lent) + LENDING_ALLOWANCE_NANOSECONDS;
 }
 
-/* On one CPU, the loop would otherwise wait out this thread's time slice. */
-static void yield_to_loop(frame *paused) {
+/* A long wait means that the CPU went to a busy neighbour and not to a small request. This thread
+ * then keeps it for as long again, or for less if the loop has no other CPU to go to. */
+void pool_yield(const pool *workers) {
+    static _Thread_local uint64_t not_before;
     uint64_t start = clock_nanoseconds();
-    uint64_t elapsed = start - paused->started_at;
-    if (tier_of((double)elapsed) > 0 && may_lend_more(paused->yielded, elapsed)) {
-        sched_yield();
-        paused->yielded += clock_nanoseconds() - start;
+    if (start < not_before) {
+        return;
     }
+    sched_yield();
+    uint64_t waited = clock_nanoseconds() - start;
+    uint64_t owed = workers->one_cpu ? waited / LENDING_RATIO : waited;
+    not_before =
+        start + waited + (waited > LONG_WAIT_NANOSECONDS ? owed : BETWEEN_YIELDS_NANOSECONDS);
 }
 
 static size_t tier_to_lend_to(const frame *paused, uint64_t now) {
@@ -135,8 +141,8 @@ static size_t tier_to_lend_to(const frame *paused, uint64_t now) {
 
 void pool_pause(void) {
     frame *paused = current;
-    if (paused && paused->pool->one_cpu) {
-        yield_to_loop(paused);
+    if (paused && tier_of((double)(clock_nanoseconds() - paused->started_at)) > 0) {
+        pool_yield(paused->pool);
     }
     while (paused && paused->depth < TIERS) {
         uint64_t start = clock_nanoseconds();
@@ -159,7 +165,11 @@ static void run_slice(pool *workers, shared_work *work) {
     }
     pthread_mutex_unlock(&workers->lock);
     work->run(work->context, slice);
-    pool_pause();
+    if (current) {
+        pool_pause();
+    } else {
+        pool_yield(workers); /* a helper has no task of its own to pause */
+    }
     pthread_mutex_lock(&workers->lock);
 }
 

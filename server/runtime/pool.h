@@ -40,7 +40,11 @@ size_t pool_waiting(pool *workers);
 /* Moves the tasks that have run to the end of `finished`. */
 void pool_collect(pool *workers, pool_tasks *finished);
 
-/* Runs shorter tasks, if any wait. It does nothing on other threads. Hold no lock across it. */
+/* For any thread in the middle of long work. The loop or a client may have woken on its CPU, and
+ * would otherwise wait out a time slice of some milliseconds. */
+void pool_yield(const pool *workers);
+/* Yields, and runs shorter tasks if any wait. It does nothing on other threads. Hold no lock across
+ * it. */
 void pool_pause(void);
 /* Calls `run` for each slice below `count`, pausing in between. Idle workers help. */
 void pool_share(size_t count, void (*run)(void *context, size_t slice), void *context);

@@ -4,6 +4,7 @@
 #include "server/runtime/pool.h"
 
 #include <math.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -163,7 +164,10 @@ static void keep_flagged(model_counts *counts, const qipf_model *model, const pr
 
 void stats_count_answer(model_stats *stats, const qipf_model *model, const proto_answer *answer,
                         int64_t time) {
-    row_totals totals = {0};
+    /* Most of it is bins for modes that the model does not have, and those are never read. */
+    row_totals totals;
+    memset(&totals, 0,
+           offsetof(row_totals, mode_bins) + model->info.modes * sizeof *totals.mode_bins);
     const qipf_batch *results = answer->results;
     const double *uncertainty = qipf_numbers(results, QIPF_RESULT_UNCERTAINTY, 0);
     size_t worst = SIZE_MAX;

@@ -73,7 +73,7 @@ typedef struct {
     uint64_t error_probabilities;
     double error_probability_sum;
     double mode_sums[QIPF_MAX_MODES];
-    uint64_t mode_bins[QIPF_MAX_MODES][MODE_BINS]; /* empty for a model with no bands */
+    uint64_t mode_bins[QIPF_MAX_MODES][MODE_BINS]; /* last; empty for a model with no bands */
 } row_totals;
 
 typedef struct {

@@ -8,6 +8,7 @@ import re
 import signal
 import socket
 import ssl
+import struct
 import subprocess
 import time
 import zlib
@@ -199,6 +200,54 @@ def test_sigterm_waits_for_a_request_whose_headers_have_begun(served, reused, pa
     reply = read_reply(opened)
     assert (reply.status, reply.headers["Connection"]) == (200, "close")
     assert daemon.process.wait(60) == 0
+
+
+def test_a_burst_of_lone_rows_is_answered_whatever_each_client_does_next(served):
+    daemon, connect = served
+    first = connect()
+    first.sendall(raw_post(NET, rows(40)))
+    expected = [result["modes"] for result in read_reply(first).json()["results"]]
+    clients = [connect() for _ in expected]
+    for opened in clients:
+        opened.sendall(PROBE)
+        assert read_reply(opened).status == 200
+    # All of them then arrive in one turn of the loop, which scores them in groups.
+    daemon.process.send_signal(signal.SIGSTOP)
+    for i, opened in enumerate(clients):
+        opened.sendall(raw_post(NET, rows(1, i, id=str(i))) * (1 + i % 2))
+        if i % 5 == 0:
+            opened.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            opened.close()
+        else:
+            half_close(opened)
+    daemon.process.send_signal(signal.SIGCONT)
+    for i, opened in enumerate(clients):
+        if i % 5:
+            got = [
+                (body["id"], body["results"][0]["modes"]) for body in bodies_until_closed(opened)
+            ]
+            assert got == [(str(i), pytest.approx(expected[i], 1e-3, 1e-3))] * (1 + i % 2)
+
+
+@pytest.mark.parametrize("begun", [b"", b"G"])
+@pytest.mark.parametrize("trailer", [b"", b"\r\n"])
+def test_sigterm_tells_an_idle_client_from_one_that_has_sent_a_byte(model_folder, trailer, begun):
+    body = json.dumps(rows()).encode()
+    chunked = f"POST {NET} HTTP/1.1\r\nHost: qipfd\r\nTransfer-Encoding: chunked\r\n\r\n".encode()
+    chunked += b"%x\r\n%s\r\n0\r\n\r\n" % (len(body), body)
+    plain = [raw_post(NET, rows()), PROBE, raw_post(NET, rows(2000))]
+    with Daemon(model_folder, "--shutdown-timeout", 1000) as daemon, daemon.connect() as opened:
+        for request in [*plain, chunked, *plain[:2]]:
+            opened.sendall(request + trailer)
+            assert read_reply(opened).status == 200
+        opened.sendall(begun)
+        daemon.process.send_signal(signal.SIGTERM)
+        if begun:
+            with pytest.raises(subprocess.TimeoutExpired):
+                daemon.process.wait(0.5)
+            opened.sendall(PROBE[1:])
+            assert read_reply(opened).status == 200
+        assert daemon.process.wait(60) == 0
 
 
 def test_headers_that_never_end_cannot_put_off_the_exit(model_folder):
