@@ -1,9 +1,20 @@
 -- wrk -s http_load.lua URL -- FILE: posts the lines of FILE in turn, and ends with a line of JSON.
+-- The lines of a .hex file spell binary bodies.
 local requests, last = {}, 0
 
+local function from_hex(line)
+    return (line:gsub("..", function(pair) return string.char(tonumber(pair, 16)) end))
+end
+
 function init(arguments)
-    for body in io.lines(arguments[1]) do
+    for line in io.lines(arguments[1]) do
+        local body = arguments[1]:match("%.hex$") and from_hex(line) or line
         requests[#requests + 1] = wrk.format("POST", nil, nil, body)
+        wrk.method, wrk.body = "POST", body
+    end
+    -- wrk copies whatever `request` returns, which for megabytes would hold its core.
+    if #requests == 1 then
+        request = nil
     end
 end
 

@@ -6,11 +6,12 @@ import os
 import re
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 import urllib.request
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 CORES = sorted(os.sched_getaffinity(0))
@@ -35,13 +36,15 @@ class Server:
     url: str
     log: str  # up to when it was ready
     path: str = "/v1/models/{}/score"
+    headers: dict[str, str] = field(default_factory=dict)
 
     def score_url(self, model: str) -> str:
         return self.url + self.path.format(model)
 
     def post(self, model: str, body: bytes) -> bytes:
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(self.score_url(model), body) as reply:
+        request = urllib.request.Request(self.score_url(model), body, self.headers)
+        with direct.open(request) as reply:
             return reply.read()
 
     def cpu_seconds(self) -> float:
@@ -57,7 +60,13 @@ class Server:
     ) -> subprocess.Popen[str]:
         script = Path(__file__).with_suffix(".lua")
         flags = ["-t1", f"-c{connections}", f"-d{seconds}", "--timeout=60", f"-s{script}"]
+        flags += [f"-H{name}: {value}" for name, value in self.headers.items()]
         command = pinned([CLIENT_CORE], "wrk", *flags, self.score_url(model), "--", bodies)
+        return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+
+    def start_batches(self, model: str, body: Path) -> subprocess.Popen[str]:
+        script = Path(__file__).with_name("http_batches.py")
+        command = pinned([CLIENT_CORE], sys.executable, script, self.score_url(model), body)
         return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
 
     def load(self, model: str, bodies: Path, connections: int = 32) -> Figures:

@@ -5,23 +5,28 @@ No figure is printed unless the answers agree and every request gets a 200.
 
 import argparse
 import contextlib
+import ctypes
 import functools
 import json
+import os
 import shutil
 import signal
+import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from http_load import CORES, Figures, Server, alternate, read_report, serving
+from http_load import CORES, SERVER_CORE, Figures, Server, alternate, read_report, serving
 from library import Array, Build
-from timing import duration, print_header, print_row
+from timing import duration, print_header, print_row, seconds_per_row
 
 HERE = Path(__file__).resolve().parent
 MAX_BODY, MAX_ROWS = 32 << 20, 100_000
 MEGABYTE = 1e6
+OVERHEAD_ROWS = 256
 random = np.random.default_rng(0)
 
 
@@ -43,7 +48,8 @@ class Bench:
         np.savez(self.build.path("net.npz"), weight=self.weights)
         self.build.fit("weights", checkpoint=self.build.path("net.npz"), **self.logits)
         reference = {name: data / f"reference_{name}.npy" for name in [*self.rows, "labels"]}
-        self.model_file = self.build.fit("fashion", **reference).path
+        self.model = self.build.fit("fashion", **reference)
+        self.model_file = self.model.path
 
     def qipfd(
         self, workers: int = 1, models: Path | None = None, cores: list[int] | None = None
@@ -129,11 +135,92 @@ def peers_table(bench: Bench) -> None:
     against_fastapi(bench)
 
 
-def beside_batches(bench: Bench, model: str, arrays: dict[str, Array], cores: list[int]) -> None:
+def library_call(bench: Bench, rows: dict[str, Array]) -> Figures:
+    """One row a call on the server's core, less what Python spends on calling C."""
+    nothing, pointers = ctypes.CDLL(None).labs, [ctypes.c_void_p() for _ in range(5)]
+
+    def call_nothing() -> None:
+        for _ in range(OVERHEAD_ROWS):
+            nothing(*pointers)
+
+    score = bench.model.scorer(1, rows["outputs"], rows["activations"])
+    os.sched_setaffinity(0, [SERVER_CORE])
+    times = seconds_per_row({"C": (score, OVERHEAD_ROWS), "Python": (call_nothing, OVERHEAD_ROWS)})
+    os.sched_setaffinity(0, CORES)
+    cpu = times["C"] - times["Python"]
+    return Figures(1 / cpu, float("nan"), cpu)
+
+
+def binary_header(rows: dict[str, Array]) -> bytes:
+    """The JSON before one row's binary tensors, which asks for binary ones in return."""
+    inputs = [
+        {"name": name, "datatype": "FP32", "shape": x[:1].shape}
+        | {"parameters": {"binary_data_size": x[:1].nbytes}}
+        for name, x in rows.items()
+    ]
+    return json.dumps({"inputs": inputs, "parameters": {"binary_data_output": True}}).encode()
+
+
+def against_the_parts(bench: Bench, rows: dict[str, Array], ours: Server, bodies: Path) -> None:
+    is_binary = bodies.suffix == ".hex"
+    lines = bodies.read_bytes().splitlines()
+    sent = [bytes.fromhex(line.decode()) for line in lines] if is_binary else lines
+    replies = [ours.post("fashion", body) for body in sent]
+    expected = bench.model.score(rows["outputs"], rows["activations"])["uncertainty"]
+    got = [(binary_uncertainty if is_binary else json_uncertainty)(reply) for reply in replies]
+    np.testing.assert_allclose(got, expected, 5e-3, 5e-3)
+
+    reply = "x" * round(np.mean([len(reply) for reply in replies]))
+    with serving(bench.build.folder / "bench" / "http_bare", reply) as bare:
+        servers = [ours, replace(bare, path=ours.path, headers=ours.headers)]
+        for clients in [32, 1]:
+            loads = [functools.partial(one.load, "fashion", bodies, clients) for one in servers]
+            figures = bench.compare(*loads, lambda: library_call(bench, rows))
+            whole, *parts = (each.cpu for each in figures)
+            work = f"{'binary' if is_binary else 'JSON'}, {clients} connection{'s' * (clients > 1)}"
+            print_row([work, *map(duration, [whole, *parts]), f"{whole / sum(parts):.2f}×"])
+
+
+def json_uncertainty(reply: bytes) -> float:
+    return float(json.loads(reply)["results"][0]["uncertainty"])
+
+
+def binary_uncertainty(reply: bytes) -> float:
+    header, end = json.JSONDecoder().raw_decode(reply.decode("latin-1"))
+    outputs = header["outputs"]
+    earlier = outputs[: [output["name"] for output in outputs].index("uncertainty")]
+    start = end + sum(output["parameters"]["binary_data_size"] for output in earlier)
+    return float(np.frombuffer(reply, np.float32, 1, start)[0])
+
+
+def overhead_table(bench: Bench) -> None:
+    print_header(
+        "CPU for a `reference` row",
+        "qipfd",
+        "bare handler",
+        "library",
+        "of their sum; target 1.25×",
+    )
+    rows = {name: array[:OVERHEAD_ROWS] for name, array in bench.rows.items()}
+    each = [{name: x[i : i + 1] for name, x in rows.items()} for i in range(OVERHEAD_ROWS)]
+    text, binary = bench.build.path("rows.jsonl"), bench.build.path("rows.hex")
+    text.write_bytes(b"\n".join(body_of(**row) for row in each))
+    header = binary_header(rows)
+    tensors = [b"".join(x.tobytes() for x in row.values()) for row in each]
+    binary.write_text("\n".join((header + data).hex() for data in tensors))
+    length = {"Inference-Header-Content-Length": str(len(header))}
+    with bench.qipfd() as server:
+        against_the_parts(bench, rows, server, text)
+        server = replace(server, path="/v2/models/{}/infer", headers=length)
+        against_the_parts(bench, rows, server, binary)
+
+
+def beside_batches(
+    bench: Bench, model: str, arrays: dict[str, Array], cores: list[int], workers: int
+) -> None:
     small, (large, rows) = bench.bodies(arrays), bench.largest_body(arrays)
 
-    def crowded() -> Figures:
-        batches = server.start_wrk(model, large, 1, 3600)
+    def crowded(batches: subprocess.Popen[str]) -> Figures:
         start = server.cpu_seconds()
         while server.cpu_seconds() < start + 0.3 and batches.poll() is None:
             time.sleep(0.01)
@@ -141,19 +228,39 @@ def beside_batches(bench: Bench, model: str, arrays: dict[str, Array], cores: li
         time.sleep(1)  # so that at least one batch is answered
         batches.send_signal(signal.SIGINT)
         read_report(batches)
+        wait_until_idle(server)
         return figures
 
-    with bench.qipfd(cores=cores) as server:
-        alone, beside = bench.compare(lambda: server.load(model, small, 1), crowded)
-    work = f"`{model}`, {rows:,} rows, {len(cores)} core{'s' * (len(cores) > 1)}"
-    print_row([work, duration(alone.p99), duration(beside.p99), f"{beside.p99 / alone.p99:.1f}×"])
+    with bench.qipfd(workers, cores=cores) as server:
+        alone, *crowds = bench.compare(
+            lambda: server.load(model, small, 1),
+            lambda: crowded(server.start_batches(model, large)),
+            lambda: crowded(server.start_wrk(model, large, 1, 3600)),
+        )
+    beside = [f"{duration(each.p99)}, {each.p99 / alone.p99:.1f}×" for each in crowds]
+    print_row([f"`{model}`, {rows:,} rows", len(cores), workers, duration(alone.p99), *beside])
+
+
+def wait_until_idle(server: Server) -> None:
+    """A batch is finished even if its client has left, and must not run into the next round."""
+    before = 0.0
+    while (now := server.cpu_seconds()) > before + 1e-3:
+        before = now
+        time.sleep(0.05)
 
 
 def fairness_table(bench: Bench) -> None:
-    print_header("one row beside the largest batches, one worker", "p99 alone", "beside", "ratio")
-    for cores in [CORES[-1:], CORES]:
-        beside_batches(bench, "fashion", bench.rows, cores)
-        beside_batches(bench, "weights", bench.logits, cores)
+    print_header(
+        "one row beside the largest batches",
+        "cores",
+        "workers",
+        "p99 alone",
+        "batches sent in 64 KB writes; target 5×",
+        "sent by wrk, in megabytes",
+    )
+    for cores, workers in [(CORES[-1:], 1), (CORES, 1), (CORES, 2)]:
+        beside_batches(bench, "fashion", bench.rows, cores, workers)
+        beside_batches(bench, "weights", bench.logits, cores, workers)
 
 
 def growth_table(bench: Bench) -> None:
@@ -217,6 +324,7 @@ def idle_table(bench: Bench) -> None:
 
 TABLES = {
     "peers": peers_table,
+    "overhead": overhead_table,
     "fairness": fairness_table,
     "growth": growth_table,
     "idle": idle_table,
