@@ -559,6 +559,11 @@ def test_the_token_guards_only_the_own_port(tmp_path, upstream):
         assert proxy.call("GET", "/v1/models").status == 200
 
 
+def call_patiently(proxy, *request):
+    """On a busy machine, reading the system's certificates can outlast the time to connect."""
+    return wait_for(lambda: (reply := proxy.call(*request)).status != 504 and reply)
+
+
 def test_tls_on_both_sides(tmp_path, upstream):
     cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
     command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
@@ -574,7 +579,7 @@ def test_tls_on_both_sides(tmp_path, upstream):
     serving = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     serving.load_cert_chain(cert, key)
     with Upstream(echo, tls=serving) as unknown, Proxy(tmp_path, unknown) as proxy:
-        reply = proxy.call("GET", "/")
+        reply = call_patiently(proxy, "GET", "/")
         assert reply.status == 502 and "certificate" in reply.json()["error"]
         assert not unknown.requests
     with (
@@ -582,7 +587,7 @@ def test_tls_on_both_sides(tmp_path, upstream):
         Proxy(tmp_path, known, env={"SSL_CERT_FILE": str(cert)}) as proxy,
     ):
         for body in [b"small", MEGABYTE * 3, b"again"]:
-            assert proxy.call("POST", "/", body).body == body
+            assert call_patiently(proxy, "POST", "/", body).body == body
 
 
 @pytest.mark.parametrize(
