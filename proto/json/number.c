@@ -186,8 +186,9 @@ const char *proto_parse_double(const char *text, const char *end, double *value)
 
 #ifdef __x86_64__
 
-/* Which numbers of a row are zero, negative or long cannot be predicted, and a wrong guess costs
- * as much as reading a number. So the usual forms are read with no branch on any of those. */
+/* After a ReLU about half of a row is `0.0`. Which half cannot be predicted, and a wrong guess
+ * costs as much as reading a number, so such rows are read with no branch on it. For rows without
+ * zeros that way is no quicker. */
 
 enum {
     WINDOW_BYTES = 32,
@@ -269,16 +270,19 @@ static const char *parse_decimal(const char *text, double *value) {
     return text + length;
 }
 
-/* Stops at the first item that is unusual, and some way before the text or the room ends. */
-static const char *parse_usual_items(const char *at, const char *end, double *values, size_t room,
-                                     size_t *count) {
-    bool spaced = at[1] == ' ';
+/* Stops at an unusual item, when the zeros cease, and some way before the text or the room ends. */
+static const char *parse_sparse_items(const char *at, const char *end, double *values, size_t room,
+                                      size_t *count) {
+    bool spaced = end - at > 1 && at[1] == ' ';
     size_t done = *count;
-    while (end - at >= LOOKAHEAD_BYTES && room - done > MOST_ZEROS && *at == ',') {
+    /* A bit for each of the last 16 numbers that had zeros before it. */
+    uint16_t after_zeros = 1;
+    while (after_zeros && end - at >= LOOKAHEAD_BYTES && room - done > MOST_ZEROS && *at == ',') {
         size_t zeros = count_zeros(at, spaced);
         memset(values + done, 0, MOST_ZEROS * sizeof *values);
         done += zeros;
         at += zeros * (4 + spaced);
+        after_zeros = (uint16_t)(after_zeros << 1 | (zeros > 0));
         const char *next =
             (at[1] == ' ') == spaced ? parse_decimal(at + 1 + spaced, values + done) : NULL;
         if (!next) {
@@ -296,28 +300,18 @@ static const char *parse_usual_items(const char *at, const char *end, double *va
 const char *proto_parse_more_doubles(const char *at, const char *end, double *values, size_t room,
                                      size_t *count) {
     size_t done = 0;
-#ifdef __x86_64__
-    size_t failures = 0;
-    size_t next_attempt = 0;
-#endif
-    for (; done < room && end - at > 1 && *at == ','; done++) {
-#ifdef __x86_64__
-        /* A list of whole numbers would pay for a failed attempt at each. */
-        if (done >= next_attempt) {
-            size_t before = done;
-            at = parse_usual_items(at, end, values, room, &done);
-            failures = done == before ? failures + 1 : 0;
-            next_attempt = done + failures * failures;
-            if (end - at <= 1 || *at != ',') {
-                break;
-            }
-        }
-#endif
+    while (done < room && end - at > 1 && *at == ',') {
         const char *next = proto_parse_double(at + 1 + (at[1] == ' '), end, &values[done]);
         if (!next) {
             break;
         }
         at = next;
+        done++;
+#ifdef __x86_64__
+        if (at[-2] == '.' && at[-1] == '0' && values[done - 1] == 0) {
+            at = parse_sparse_items(at, end, values, room, &done);
+        }
+#endif
     }
     *count = done;
     return at;

@@ -52,7 +52,7 @@ static size_t write_list(char *text, size_t count, unsigned *seed) {
 /* The text and the values get no spare byte, so that a sanitizer sees any overrun. */
 static size_t parse_list(const char *text, size_t length, double *values, size_t room,
                          size_t *count) {
-    char *copy = memcpy(malloc(length), text, length);
+    char *copy = memcpy(malloc(length ? length : 1), text, length);
     double *tight = malloc(room * sizeof *tight);
     size_t read =
         (size_t)(proto_parse_more_doubles(copy, copy + length, tight, room, count) - copy);
