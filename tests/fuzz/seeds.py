@@ -325,6 +325,7 @@ def model():
         for flags, arrays in fits:
             programs.fit(path, *small, *flags, **arrays)
             yield without_length(path.read_bytes())
+    yield without_length((programs.ROOT / "tests" / "fixtures" / "format-3.qipf").read_bytes())
 
 
 if __name__ == "__main__":
