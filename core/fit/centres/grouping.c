@@ -163,6 +163,7 @@ static void split(const grouper *work, size_t first, size_t end, size_t size, en
 uint32_t *fit_group_centres(fit_job *job, fit_centre_set *set) {
     size_t count = set->points.rows;
     uint32_t *places = FIT_NEW(job, uint32_t, count);
+    uint64_t random = job->random; /* so that the rest of the fit draws what an exact one would */
     grouper work = {job, set->points, FIT_NEW(job, uint32_t, count)};
     for (uint32_t i = 0; i < count; i++) {
         work.order[i] = i;
@@ -186,6 +187,7 @@ uint32_t *fit_group_centres(fit_job *job, fit_centre_set *set) {
     for (uint32_t i = 0; i < count; i++) {
         places[work.order[i]] = i;
     }
+    job->random = random;
     fit_move_centres(job, set, places);
     set->leaf_ends = (qipf_array){leaves.values, leaves.count};
     set->branch_ends = branched ? (qipf_array){branches.values, branches.count} : (qipf_array){0};

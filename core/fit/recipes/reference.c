@@ -59,7 +59,10 @@ static fit_calibration fit_held_out(fit_job *job, size_t most) {
     fit_rows rows = fit_groups(job, 0, kept);
     fit_design design = fit_choose_design(job, fit_groups_aside(job, job->group_count), kept);
     fit_embedding embedding = fit_embed(job, &design, rows);
-    arrange(job, &embedding.set);
+    /* Centres that will be reduced are scored only once, which repays grouping only for many. */
+    if (rows.count <= most || rows.count > FIT_MOST_SUMMED_CENTRES) {
+        arrange(job, &embedding.set);
+    }
     fit_use_embedding(job, &design, &embedding);
     if (rows.count <= most) {
         describe(job, &design);
