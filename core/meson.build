@@ -11,11 +11,11 @@ vector_kernels = {
   'aarch64': {'neon': []},
 }
 # The tests spend most of their time in the inner loops of fits, which a sanitiser slows sevenfold.
-# So `qipf` links bare copies of those loops ahead of the core. The daemon, the libraries and the
-# Check suites keep the sanitised ones.
+# So `qipf` links bare copies of those loops ahead of the core. The daemon takes the same kernels,
+# which must round alike in both. The libraries and the Check suites keep the sanitised ones.
 wants_bare_copies = get_option('b_sanitize').contains('address')
 bare_arguments = ['-fno-sanitize=all', '-O3']
-bare_libraries = []
+bare_kernels = []
 kernel_libraries = []
 foreach name, flags : vector_kernels.get(host_machine.cpu_family(), {})
   source = 'kernels' / name + '.c'
@@ -23,10 +23,10 @@ foreach name, flags : vector_kernels.get(host_machine.cpu_family(), {})
   shared = {'include_directories': core_includes, 'gnu_symbol_visibility': 'hidden'}
   if get_option('b_sanitize') == 'thread'
     # They share nothing between threads that their callers do not.
-    arguments += ['-fno-sanitize=thread', '-O2']
+    arguments += ['-fno-sanitize=thread', '-O3']
   elif wants_bare_copies
     bare = arguments + bare_arguments
-    bare_libraries += static_library('qipf_bare_' + name, source, c_args: bare, kwargs: shared)
+    bare_kernels += static_library('qipf_bare_' + name, source, c_args: bare, kwargs: shared)
   endif
   kernel_libraries += static_library('qipf_' + name, source, c_args: arguments, kwargs: shared)
 endforeach

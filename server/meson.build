@@ -113,4 +113,10 @@ server_dep = declare_dependency(
   dependencies: server_libraries,
 )
 
-qipfd = executable('qipfd', 'main.c', dependencies: server_dep, install: true)
+qipfd = executable(
+  'qipfd',
+  'main.c',
+  link_whole: bare_kernels,
+  dependencies: server_dep,
+  install: true,
+)

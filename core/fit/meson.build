@@ -68,12 +68,8 @@ fit_static = static_library(
   gnu_symbol_visibility: 'hidden',
 )
 
-inner_loops = files(
-  '../field/sweep.c',
-  '../field/tree_sum.c',
-  'base/linalg.c',
-  'calibration/regression.c',
-)
+inner_loops = files('../field/sweep.c', 'base/linalg.c', 'calibration/regression.c')
+bare_libraries = bare_kernels
 if wants_bare_copies
   bare_libraries += static_library(
     'qipf_bare_loops',
