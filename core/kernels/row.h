@@ -7,8 +7,8 @@
 
 enum { SUM_LANES = 16 };
 
-/* Defines `total` as the sum of `term`, an expression in j, for j below `count`. */
-#define SUM_IN_LANES(total, count, term)                                                           \
+/* Returns the sum of `term`, an expression in j, for j below `count`. */
+#define RETURN_SUM(count, term)                                                                    \
     double lanes[SUM_LANES] = {0};                                                                 \
     size_t whole = (count) - (count) % SUM_LANES;                                                  \
     for (size_t first = 0; first < whole; first += SUM_LANES) {                                    \
@@ -19,8 +19,9 @@ enum { SUM_LANES = 16 };
     }                                                                                              \
     double total = total_of_lanes(lanes);                                                          \
     for (size_t j = whole; j < (count); j++) {                                                     \
-        (total) += (term);                                                                         \
-    }
+        total += (term);                                                                           \
+    }                                                                                              \
+    return total
 
 static inline double total_of_lanes(const double *lanes) {
     double quarters[4];
@@ -31,18 +32,15 @@ static inline double total_of_lanes(const double *lanes) {
 }
 
 static double square_length(const double *values, size_t count) {
-    SUM_IN_LANES(total, count, values[j] * values[j])
-    return total;
+    RETURN_SUM(count, values[j] * values[j]);
 }
 
 static double float_squares(const float *values, size_t count) {
-    SUM_IN_LANES(total, count, (double)values[j] * values[j])
-    return total;
+    RETURN_SUM(count, (double)values[j] * values[j]);
 }
 
 static double weighted_squares(const float *values, const double *weights, size_t count) {
-    SUM_IN_LANES(total, count, weights[j] * values[j] * values[j])
-    return total;
+    RETURN_SUM(count, weights[j] * values[j] * values[j]);
 }
 
 static void to_floats(const double *restrict row, double before, const double *restrict origin,
