@@ -40,6 +40,7 @@ void proto_write_string(proto_buffer *buffer, const char *text) {
     if (room) {
         buffer->size += length + 2;
         room[0] = room[length + 1] = '"';
+        /* NOLINTNEXTLINE(bugprone-not-null-terminated-result): a quote ends it */
         memcpy(room + 1, text, length);
     }
 }
