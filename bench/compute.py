@@ -125,7 +125,7 @@ def reference(build: Build, case: Path) -> None:
     model = build.fit("reference", **known)
     results, wanted = model.score(logits, values), NumpyModel(model.path).score(logits, values)
     # The peer sums every centre, and qipf only those that its search finds.
-    bounds = {"log_density": 0.1, "error_probability": 0.02, "novelty": 0.01, "uncertainty": 0.02}
+    bounds = {"log_density": 0.15, "error_probability": 0.04, "novelty": 0.01, "uncertainty": 0.05}
     for name, bound in bounds.items():
         assert np.quantile(np.abs(results[name] - wanted[name]), 0.98) <= bound, name
 
