@@ -7,6 +7,7 @@ enum {
     MOST_ROWS = 1500,
     FEWEST_ROWS = 100,
     FEWEST_LEAVES = 10,
+    MOST_STRICT_CENTRES = 50000,
     NEIGHBOURS = QIPF_USUAL_NEIGHBOURS
 };
 
@@ -17,7 +18,14 @@ typedef struct {
     double missed_neighbours;
 } errors;
 
-static const errors allowed = {0.15, 0.0075, 0.025};
+/* Where activations come with classes, the field is under half of `novelty`, and an error in its
+ * rank reaches `novelty` only in part. That is made use of where a search costs enough to matter.
+ */
+static errors allowed_errors(const fit_job *job, const fit_centre_set *set) {
+    bool diluted = !job->draft.reads_outputs && job->class_count > 1;
+    return diluted && set->points.rows > MOST_STRICT_CENTRES ? (errors){0.25, 0.012, 0.035}
+                                                             : (errors){0.15, 0.0075, 0.025};
+}
 
 /* What the draft's field says about some rows. */
 typedef struct {
@@ -161,6 +169,7 @@ void fit_choose_effort(fit_job *job, const fit_centre_set *set, fit_rows rows,
         return;
     }
     rows = fit_first(rows, MOST_ROWS);
+    errors allowed = allowed_errors(job, set);
     fit_require(job, qipf_model_prepare(draft, job->error));
     findings exact = examine(job, rows, skips);
     fit_block *mark = job->blocks;
@@ -168,7 +177,7 @@ void fit_choose_effort(fit_job *job, const fit_centre_set *set, fit_rows rows,
     fit_require(job, qipf_model_prepare(draft, job->error));
     const qipf_tree *tree = &draft->cloud.tree;
     for (size_t leaves = FEWEST_LEAVES; tree->depth && exact.count >= FEWEST_ROWS;
-         leaves += leaves / 4) {
+         leaves += leaves / (leaves < 40 ? 4 : 8)) {
         findings one = search_with(job, leaves, 1, rows, skips);
         if (qipf_tree_work(tree) > 0.5 * (double)set->points.rows) {
             break;
