@@ -105,10 +105,12 @@ def against_bare_handler(bench: Bench) -> None:
 
 def check_same(ours: list[dict[str, Any]], theirs: list[dict[str, Any]]) -> None:
     """The peer sums every centre and qipf searches them, which may tip a row over a threshold."""
-    assert ours[0].keys() == theirs[0].keys()
-    for field in ours[0]:
+    assert ours[0].keys() - theirs[0].keys() == {"reasons"}
+    for field in theirs[0]:
         got, expected = ([result[field] for result in side] for side in (ours, theirs))
-        if field in ["flagged", "prediction", "prediction_set"]:
+        if field == "prediction_set":  # only qipf widens those of unfamiliar rows
+            assert np.mean([{*a} >= {*b} for a, b in zip(got, expected, strict=True)]) > 0.97
+        elif field in ["flagged", "prediction"]:
             assert np.mean([a == b for a, b in zip(got, expected, strict=True)]) > 0.97, field
         else:
             gap = np.quantile(np.abs(np.subtract(got, expected)), 0.9)

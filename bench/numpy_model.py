@@ -1,8 +1,8 @@
 """Scores a fitted `reference` classifier in NumPy, from the model file alone.
 
 It is the peer in the HTTP benchmark, so it is written for speed as a NumPy user would: float32
-matrix products, and no loop over rows. It does not widen the sets of unfamiliar rows, so it does a
-little less than qipf.
+matrix products, and no loop over rows. It does not widen the sets of unfamiliar rows, or give
+`reasons`, so it does a little less than qipf.
 """
 
 import json

@@ -211,6 +211,7 @@ static qipf_status join(const array *parts, size_t count, array *out, qipf_error
                              parts[0].matrix.rows, parts[i].matrix.rows);
         }
     }
+    /* NOLINTNEXTLINE(clang-analyzer-optin.portability.UnixAPI): there are at least two parts */
     qipf_matrix *matrices = calloc(count, sizeof *matrices);
     if (!matrices) {
         return QIPF_OUT_OF_MEMORY(error);
