@@ -4,10 +4,9 @@
 
 enum {
     FEWEST_OF_A_PART = 3,
-    LINE = 64,
     /* A group's first members are fetched when it is opened, and the rest a run before their use.
      */
-    EARLY_BYTES = 4 * LINE,
+    EARLY_BYTES = 4 * QIPF_CACHE_LINE,
     CACHE_BYTES = 384 << 10 /* what a level may take of a core's own cache */
 };
 
@@ -68,7 +67,7 @@ static bool is_beyond_cache(const qipf_level *level) {
 }
 
 static void prefetch(const void *start, size_t bytes) {
-    for (size_t at = 0; at < bytes; at += LINE) {
+    for (size_t at = 0; at < bytes; at += QIPF_CACHE_LINE) {
         __builtin_prefetch((const char *)start + at);
     }
 }
@@ -197,8 +196,8 @@ static void open_part(const walk *at, const qipf_round *from, size_t part, qipf_
         run->boost += parent->boost;
         if (is_beyond_cache(groups + 1)) {
             prefetch(members->cells + run->first * members->width, EARLY_BYTES);
-            prefetch(members->steps + run->first, 2 * (size_t)LINE);
-            prefetch(members->biases + run->first, 2 * (size_t)LINE);
+            prefetch(members->steps + run->first, 2 * (size_t)QIPF_CACHE_LINE);
+            prefetch(members->biases + run->first, 2 * (size_t)QIPF_CACHE_LINE);
         }
         place_view(to, to->starts[part] + i, members->width, &run->view);
         at->kernel->move_view(&groups->moves, row, parent->view.offset, &run->view);

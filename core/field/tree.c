@@ -7,8 +7,6 @@
 static const double widest_radius = 1e8;
 enum { MOST_COLUMNS = 1 << 16 }; /* so that a dot product fits 32 bits */
 
-enum { LINE = 64 };
-
 typedef struct {
     qipf_tree *tree;
     const qipf_centres *centres;
@@ -99,7 +97,7 @@ static void measure(const builder *work) {
  * of the page table. */
 static void *allocate(size_t bytes) {
     enum { HUGE_PAGE = 2 << 20 };
-    size_t alignment = bytes < HUGE_PAGE ? LINE : HUGE_PAGE;
+    size_t alignment = bytes < HUGE_PAGE ? QIPF_CACHE_LINE : HUGE_PAGE;
     void *block = aligned_alloc(alignment, (bytes / alignment + 1) * alignment);
     if (block && alignment == HUGE_PAGE) {
         madvise(block, bytes - bytes % HUGE_PAGE, MADV_HUGEPAGE);
@@ -109,7 +107,7 @@ static void *allocate(size_t bytes) {
 
 /* All in one block, which `steps` starts. */
 static qipf_moves allocate_moves(size_t count, size_t width) {
-    size_t rows = (count + QIPF_QUAD) / LINE * LINE + LINE;
+    size_t rows = (count + QIPF_QUAD) / QIPF_CACHE_LINE * QIPF_CACHE_LINE + QIPF_CACHE_LINE;
     float *block = allocate(rows * (2 * sizeof(float) + width) + QIPF_VIEW_COLUMNS);
     return block ? (qipf_moves){(int8_t *)(block + 2 * rows), block, block + rows, width}
                  : (qipf_moves){0};

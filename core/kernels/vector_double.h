@@ -208,6 +208,9 @@ static void project(const float *row, const float *matrix, size_t rows, size_t c
     for (; j + 4 * FLOATS <= columns; j += 4 * FLOATS) {
         project_columns(row, matrix + j, rows, columns, 4, out + j);
     }
+    for (; j + 2 * FLOATS <= columns; j += 2 * FLOATS) {
+        project_columns(row, matrix + j, rows, columns, 2, out + j);
+    }
     for (; j < columns; j += FLOATS) {
         project_columns(row, matrix + j, rows, columns, 1, out + j);
     }

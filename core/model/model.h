@@ -233,7 +233,9 @@ qipf_status qipf_model_validate(const qipf_model *model, qipf_error *error);
 
 /* Writes a draft out as a file in memory and loads that, so what is served is what was stored. */
 qipf_status qipf_model_seal(const qipf_model *draft, qipf_model **model, qipf_error *error);
-/* Takes ownership of `file`, which came from malloc. */
+/* Starts on a cache line, and has a byte to spare. NULL if memory ran out. */
+unsigned char *qipf_room_for_file(size_t size);
+/* Takes ownership of `file`, which came from qipf_room_for_file. */
 qipf_status qipf_model_adopt(unsigned char *file, size_t size, qipf_model **model,
                              qipf_error *error);
 

@@ -159,6 +159,11 @@ static qipf_status read_model(qipf_model *model, qipf_error *error) {
     return model->description ? QIPF_OK : QIPF_OUT_OF_MEMORY(error);
 }
 
+unsigned char *qipf_room_for_file(size_t size) {
+    void *room = NULL;
+    return posix_memalign(&room, QIPF_CACHE_LINE, size + 1) == 0 ? room : NULL;
+}
+
 qipf_status qipf_model_adopt(unsigned char *file, size_t size, qipf_model **model,
                              qipf_error *error) {
     *model = calloc(1, sizeof **model);
@@ -180,7 +185,7 @@ qipf_status qipf_model_adopt(unsigned char *file, size_t size, qipf_model **mode
 qipf_status qipf_model_parse(const void *bytes, size_t size, qipf_model **model,
                              qipf_error *error) {
     *model = NULL;
-    unsigned char *file = malloc(size + 1);
+    unsigned char *file = qipf_room_for_file(size);
     if (!file) {
         return QIPF_OUT_OF_MEMORY(error);
     }
@@ -193,7 +198,7 @@ qipf_status qipf_model_parse(const void *bytes, size_t size, qipf_model **model,
 /* Reads the first `size` bytes, or as many as the file still has. */
 static qipf_status read_start(FILE *stream, size_t *size, unsigned char **bytes,
                               qipf_error *error) {
-    *bytes = malloc(*size + 1);
+    *bytes = qipf_room_for_file(*size);
     if (!*bytes) {
         return QIPF_OUT_OF_MEMORY(error);
     }

@@ -63,12 +63,22 @@ static char *header_text(const qipf_model *model, const json_t *settings, int fo
     return text;
 }
 
+/* The format allows spaces after the header. They align the data, and put the end of the floats on
+ * a cache line. The last floats are matrices of whole lines, so those start on one too. */
+static uint64_t padded_header_size(const qipf_model *model, const char *header) {
+    size_t floats_end = 0;
+    for (const qipf_stored_array *array = qipf_stored_arrays; array->name; array++) {
+        floats_end += array->dtype == QIPF_U8 ? 0 : stored_bytes(model, array);
+    }
+    size_t least = (strlen(header) + 8) / 8 * 8;
+    return least + -(QIPF_SAFETENSORS_PREFIX + least + floats_end) % QIPF_CACHE_LINE / 8 * 8;
+}
+
 static unsigned char *assemble(const qipf_model *model, const char *header, size_t data_size,
                                size_t *size) {
-    /* The format allows trailing spaces, and they align the data. */
-    uint64_t header_size = (strlen(header) + 8) / 8 * 8;
+    uint64_t header_size = padded_header_size(model, header);
     *size = QIPF_SAFETENSORS_PREFIX + header_size + data_size;
-    unsigned char *file = malloc(*size + 1);
+    unsigned char *file = qipf_room_for_file(*size);
     if (!file) {
         return NULL;
     }
