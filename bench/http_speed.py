@@ -223,9 +223,9 @@ def beside_batches(
 ) -> None:
     small, (large, rows) = bench.bodies(arrays), bench.largest_body(arrays)
 
-    def crowded(batches: subprocess.Popen[str]) -> Figures:
-        start = server.cpu_seconds()
-        while server.cpu_seconds() < start + 0.3 and batches.poll() is None:
+    def crowded(target: Server, batches: subprocess.Popen[str]) -> Figures:
+        start = target.cpu_seconds()
+        while target.cpu_seconds() < start + 0.3 and batches.poll() is None:
             time.sleep(0.01)
         figures = server.load(model, small, 1)
         time.sleep(1)  # so that at least one batch is answered
@@ -234,11 +234,14 @@ def beside_batches(
         wait_until_idle(server)
         return figures
 
-    with bench.qipfd(workers, cores=cores) as server:
+    # wrk's large writes hold up the small requests' client. Aiming them elsewhere shows how much.
+    bare = serving(bench.build.folder / "bench" / "http_bare", "{}", cores=cores)
+    with bench.qipfd(workers, cores=cores) as server, bare as other:
         alone, *crowds = bench.compare(
             lambda: server.load(model, small, 1),
-            lambda: crowded(server.start_batches(model, large)),
-            lambda: crowded(server.start_wrk(model, large, 1, 3600)),
+            lambda: crowded(server, server.start_batches(model, large)),
+            lambda: crowded(server, server.start_wrk(model, large, 1, 3600)),
+            lambda: crowded(other, other.start_wrk(model, large, 1, 3600)),
         )
     beside = [f"{duration(each.p99)}, {each.p99 / alone.p99:.1f}×" for each in crowds]
     print_row([f"`{model}`, {rows:,} rows", len(cores), workers, duration(alone.p99), *beside])
@@ -260,6 +263,7 @@ def fairness_table(bench: Bench) -> None:
         "p99 alone",
         "batches sent in 64 KB writes; target 5×",
         "sent by wrk, in megabytes",
+        "sent by wrk to another server",
     )
     for cores, workers in [(CORES[-1:], 1), (CORES, 1), (CORES, 2)]:
         beside_batches(bench, "fashion", bench.rows, cores, workers)

@@ -5,10 +5,10 @@
 #include "evidence.h"
 #include "transform.h"
 
-/* How many floats a distance needs as scratch. */
+/* How many floats a distance needs as scratch. `classes` is checked only if there is an origin. */
 static inline size_t qipf_gaussian_scratch(const qipf_gaussians *gaussians) {
     return 2 * qipf_padded_columns(gaussians->origin.count + 1) +
-           qipf_padded_columns(gaussians->classes);
+           qipf_padded_columns(gaussians->origin.count ? gaussians->classes : 0);
 }
 
 typedef struct {

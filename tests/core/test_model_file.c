@@ -1,5 +1,6 @@
 #include "model/model.h"
 #include "models.h"
+#include "recipes/gather.h"
 
 #include <float.h>
 #include <signal.h>
@@ -173,6 +174,22 @@ START_TEST(an_energy_near_the_largest_double_is_refused) {
 }
 END_TEST
 
+START_TEST(a_size_that_nothing_uses_takes_no_memory) {
+    qipf_model *model = model_of(CENTRES);
+    qipf_model draft = *model;
+    draft.spread.classes = INT32_MAX;
+    qipf_model *edited = NULL;
+    ck_assert_int_eq(qipf_model_seal(&draft, &edited, NULL), QIPF_OK);
+    qipf_workspace *workspace = qipf_workspace_new();
+    qipf_buffers buffers;
+    ck_assert(qipf_buffers_for(edited, workspace, &buffers));
+    ck_assert_uint_lt(buffers.spare_floats, 1000);
+    qipf_workspace_free(workspace);
+    qipf_model_release(edited);
+    qipf_model_release(model);
+}
+END_TEST
+
 START_TEST(a_later_format_asks_for_an_upgrade) {
     qipf_model *model = model_of(CENTRES);
     unsigned char *bytes = bytes_of(model);
@@ -247,6 +264,7 @@ void add_tests(TCase *tests) {
     tcase_add_test(tests, a_flipped_bit_is_refused);
     tcase_add_loop_test(tests, an_edited_header_is_refused_or_safe_to_score, 0, SORTS);
     tcase_add_test(tests, an_energy_near_the_largest_double_is_refused);
+    tcase_add_test(tests, a_size_that_nothing_uses_takes_no_memory);
     tcase_add_test(tests, a_later_format_asks_for_an_upgrade);
     tcase_add_test(tests, a_file_of_format_1_is_saved_as_it_was_read);
     tcase_add_test(tests, foreign_files_are_named_for_what_they_are);

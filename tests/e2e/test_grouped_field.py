@@ -49,6 +49,12 @@ def test_real_activations_score_as_in_an_exact_fit(fashion, tmp_path):
     assert (column(found, "log_density") - column(wanted, "log_density"))[1000:].max() < 0.5
 
 
+def test_the_matrices_that_every_row_reads_start_on_cache_lines(fashion):
+    stored = fashion.read_bytes()
+    for name in ["transform_projection", "spread_whitening"]:
+        assert stored.index(load_file(fashion)[name].tobytes()) % 64 == 0, name
+
+
 def test_every_kernel_stays_near_the_reference_one(fashion):
     results = score_on_every_kernel(fashion, **{name: FAMILIAR[name][:60] for name in NAMES})
     wanted = results.pop("reference")
