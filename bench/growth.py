@@ -69,7 +69,7 @@ def fitting(build: Build) -> None:
     ways: dict[str, dict[str, object]] = {
         "no labels": {},
         "labels": {"labels": labels},
-        "labels, every row a centre": {"labels": labels, "max_centres": len(labels)},
+        "labels, 8,192 centres": {"labels": labels, "max_centres": 8192},
     }
     for name, flags in ways.items():
         seconds, megabytes = run(build.command("fit", **data, **flags))

@@ -39,6 +39,9 @@ void qipf_answer_neighbours(const qipf_model *model, const qipf_probe *probe,
                             const qipf_batch *results, size_t place) {
     qipf_near_centre nearest[QIPF_MAX_NEIGHBOURS];
     size_t count = probe ? qipf_nearest_centres(&model->cloud, probe, nearest) : 0;
+    for (size_t i = 0; i < count; i++) {
+        qipf_fetch_centre(model, nearest[i].centre);
+    }
     for (size_t i = 0; i < results->neighbour_count; i++) {
         results->neighbours[place * results->neighbour_count + i] =
             i < count ? describe(model, nearest[i]) : (qipf_neighbour){.label = NAN};

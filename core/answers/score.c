@@ -157,7 +157,7 @@ qipf_status qipf_scorer_start(qipf_scorer *scorer, const qipf_model *model,
         model->logprob_width ? scorer->replies.count : qipf_network_row_count(&scorer->arrays);
     scorer->own_workspace = workspace ? NULL : qipf_workspace_new();
     workspace = workspace ? workspace : scorer->own_workspace;
-    if (!workspace || !qipf_buffers_for(model, workspace, &scorer->buffers)) {
+    if (!workspace || !qipf_buffers_for(model, scorer->rows, workspace, &scorer->buffers)) {
         qipf_scorer_finish(scorer);
         return QIPF_OUT_OF_MEMORY(error);
     }

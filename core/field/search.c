@@ -4,9 +4,7 @@
 
 enum {
     FEWEST_OF_A_PART = 3,
-    /* A group's first members are fetched when it is opened, and the rest a run before their use.
-     */
-    EARLY_BYTES = 4 * QIPF_CACHE_LINE,
+    RUNS_AHEAD = 4, /* a run's rows are fetched from memory this many runs before their use */
     CACHE_BYTES = 384 << 10 /* what a level may take of a core's own cache */
 };
 
@@ -107,15 +105,15 @@ static void discount_skips(const walk *at, const qipf_run *run) {
 static void list_members(const walk *at, qipf_round *round) {
     const qipf_moves *moves = &at->tree->levels[at->level].moves;
     float *exponents = at->search->exponents;
-    const qipf_run *last = round->runs + round->starts[QIPF_PARTS];
     bool in_memory = at->level > 1 && is_beyond_cache(&at->tree->levels[at->level]);
+    const qipf_run *last = round->runs + (in_memory ? round->starts[QIPF_PARTS] : 0);
+    const qipf_run *soon = round->runs;
     size_t used = 0;
     for (size_t part = 0; part < QIPF_PARTS; part++) {
         round->spans[part] = used;
         for (size_t i = round->starts[part]; i < round->starts[part + 1]; i++) {
             qipf_run *run = &round->runs[i];
-            if (in_memory && run + 1 < last) {
-                const qipf_run *soon = run + 1;
+            for (; soon < last && soon - run <= RUNS_AHEAD; soon++) {
                 prefetch(moves->cells + soon->first * moves->width, soon->count * moves->width);
             }
             run->at = (uint32_t)used;
@@ -195,7 +193,7 @@ static void open_part(const walk *at, const qipf_round *from, size_t part, qipf_
         run->count = groups->starts[row + 1] - run->first;
         run->boost += parent->boost;
         if (is_beyond_cache(groups + 1)) {
-            prefetch(members->cells + run->first * members->width, EARLY_BYTES);
+            prefetch(members->cells + run->first * members->width, QIPF_CACHE_LINE);
             prefetch(members->steps + run->first, 2 * (size_t)QIPF_CACHE_LINE);
             prefetch(members->biases + run->first, 2 * (size_t)QIPF_CACHE_LINE);
         }

@@ -128,7 +128,7 @@ static void tally_row(fit_job *trial, const qipf_batch *results, size_t row, uin
 static void score_held_out(fit_job *trial, const qipf_model *model, fit_rows rows,
                            tally tallies[TALLIES]) {
     qipf_buffers buffers;
-    if (!qipf_buffers_for(model, trial->workspace, &buffers)) {
+    if (!qipf_buffers_for(model, QIPF_TILE, trial->workspace, &buffers)) {
         fit_fail(trial, QIPF_NO_MEMORY, "out of memory");
     }
     double *room = fit_room_for_rows(trial, buffers.tile_rows);

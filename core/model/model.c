@@ -103,6 +103,14 @@ static bool index_ids(qipf_model *model) {
     return model->id_marks != NULL;
 }
 
+void qipf_fetch_centre(const qipf_model *model, size_t centre) {
+    const char *mark = model->id_marks[centre / IDS_A_MARK];
+    __builtin_prefetch(mark);
+    if (model->centre_labels.count) {
+        __builtin_prefetch(model->centre_labels.values + centre);
+    }
+}
+
 const char *qipf_centre_id(const qipf_model *model, size_t centre) {
     const char *id = model->id_marks[centre / IDS_A_MARK];
     for (size_t i = 0; i < centre % IDS_A_MARK; i++) {

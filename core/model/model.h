@@ -218,6 +218,8 @@ static inline size_t qipf_spread_width(const qipf_model *model) {
 const char *qipf_centre_id(const qipf_model *model, size_t centre);
 /* QIPF_NO_LABEL if the centre has none. */
 double qipf_centre_label(const qipf_model *model, size_t centre);
+/* Starts to bring its id and label into the cache, so that the waits for several overlap. */
+void qipf_fetch_centre(const qipf_model *model, size_t centre);
 /* By `class_ends`, and likewise. */
 double qipf_centre_class(const qipf_model *model, size_t centre);
 

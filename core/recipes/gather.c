@@ -28,17 +28,18 @@ void qipf_workspace_free(qipf_workspace *workspace) {
     }
 }
 
-static size_t tile_rows(const qipf_model *model) {
+static size_t tile_rows(const qipf_model *model, size_t wanted) {
     /* A cloud's probes and one block of centres should stay in the first-level cache. */
     size_t most = qipf_uses_cloud(model) ? 8 : QIPF_TILE;
     size_t source = qipf_uses_cloud(model) ? model->info.activation_width : 0;
     size_t rows = (1 << 16) / (model->info.output_width + model->info.dimension + source);
+    rows = wanted < rows ? wanted : rows;
     return rows < 1 ? 1 : rows < most ? rows : most;
 }
 
 static void carve(const qipf_model *model, qipf_scratch *scratch, qipf_buffers *buffers) {
     const qipf_info *info = &model->info;
-    size_t rows = buffers->tile_rows = tile_rows(model);
+    size_t rows = buffers->tile_rows;
     size_t width = qipf_source_width(model);
     buffers->outputs = qipf_carve(scratch, rows * info->output_width, sizeof(double));
     buffers->logits = qipf_carve(scratch, info->output_width + width + 2, sizeof(double));
@@ -64,7 +65,9 @@ static void carve(const qipf_model *model, qipf_scratch *scratch, qipf_buffers *
     buffers->probes = qipf_probes_carve(&model->cloud, rows, scratch);
 }
 
-bool qipf_buffers_for(const qipf_model *model, qipf_workspace *workspace, qipf_buffers *buffers) {
+bool qipf_buffers_for(const qipf_model *model, size_t rows, qipf_workspace *workspace,
+                      qipf_buffers *buffers) {
+    buffers->tile_rows = tile_rows(model, rows);
     qipf_scratch needed = {0};
     carve(model, &needed, buffers);
     if (needed.used > workspace->size) {

@@ -4,8 +4,9 @@
 
 #include "evidence.h"
 
-/* False if memory ran out. */
-bool qipf_buffers_for(const qipf_model *model, qipf_workspace *workspace, qipf_buffers *buffers);
+/* For tiles of at most `rows`, and fewer if the model is wide. False if memory ran out. */
+bool qipf_buffers_for(const qipf_model *model, size_t rows, qipf_workspace *workspace,
+                      qipf_buffers *buffers);
 
 /* `rows` are checked, and at most buffers->tile_rows. `skips` is NULL or has an entry per row. */
 void qipf_gather(const qipf_model *model, const qipf_network_rows *rows, const qipf_skips *skips,

@@ -182,7 +182,7 @@ START_TEST(a_size_that_nothing_uses_takes_no_memory) {
     ck_assert_int_eq(qipf_model_seal(&draft, &edited, NULL), QIPF_OK);
     qipf_workspace *workspace = qipf_workspace_new();
     qipf_buffers buffers;
-    ck_assert(qipf_buffers_for(edited, workspace, &buffers));
+    ck_assert(qipf_buffers_for(edited, QIPF_TILE, workspace, &buffers));
     ck_assert_uint_lt(buffers.spare_floats, 1000);
     qipf_workspace_free(workspace);
     qipf_model_release(edited);

@@ -108,7 +108,16 @@ def test_noise_that_no_search_can_follow_is_summed_whole(tmp_path):
     model = tmp_path / "model.qipf"
     said = fit(model, activations=np.random.default_rng(0).normal(size=(2300, 48)))
     assert "sums all the centres" in said
+    assert "as fast" not in said
     assert load_file(model)["centres"].dtype == np.float64
+
+
+@pytest.mark.full
+def test_a_default_fit_that_is_slow_to_score_says_so(tmp_path):
+    model = tmp_path / "model.qipf"
+    fit(model, activations=np.random.default_rng(0).normal(size=(20_000, 48)))
+    (warning,) = inspect(model)["summary"]["warnings"]
+    assert "looks at about 20000 centres" in warning
 
 
 def test_whole_groups_of_rows_are_left_out_of_their_own_calibration(tmp_path):

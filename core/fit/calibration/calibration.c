@@ -64,7 +64,7 @@ qipf_buffers fit_buffers(fit_job *job) {
     qipf_model *draft = &job->draft;
     draft->fields |= job->classes ? QIPF_ONLY(ERROR_PROBABILITY) : 0;
     qipf_buffers buffers;
-    if (!qipf_buffers_for(draft, job->workspace, &buffers)) {
+    if (!qipf_buffers_for(draft, QIPF_TILE, job->workspace, &buffers)) {
         fit_fail(job, QIPF_NO_MEMORY, "out of memory");
     }
     return buffers;

@@ -147,6 +147,17 @@ static double best_shut_weight(const findings *exact, const findings *one, const
     return qipf_clamp(1 + product / square, 0.5, 3);
 }
 
+/* The default keeps so many centres only because a search usually looks at few of them. */
+static void warn_if_slow(fit_job *job, double looked_at) {
+    if (!job->settings.max_centres && looked_at > 2 * FIT_MOST_SUMMED_CENTRES) {
+        fit_warn(
+            job,
+            "These rows fall into no tight groups, so scoring one looks at about %.0f centres. "
+            "With {max_centres} %d it would be up to %.0f times as fast.",
+            looked_at, FIT_MOST_SUMMED_CENTRES, looked_at / FIT_MOST_SUMMED_CENTRES);
+    }
+}
+
 static void report_errors(fit_job *job, errors found, size_t rows) {
     double looked_at = qipf_tree_work(&job->draft.cloud.tree);
     fit_record(job, "search_log_density_error", found.log_p);
@@ -160,6 +171,7 @@ static void report_errors(fit_job *job, errors found, size_t rows) {
         "centre.",
         job->draft.leaf_ends.count, looked_at, rows, 100 * (1 - found.missed_neighbours),
         found.log_p, found.rank);
+    warn_if_slow(job, looked_at);
 }
 
 void fit_choose_effort(fit_job *job, const fit_centre_set *set, fit_rows rows,
@@ -202,6 +214,7 @@ void fit_choose_effort(fit_job *job, const fit_centre_set *set, fit_rows rows,
     if (report) {
         fit_note(job, "Every row sums all the centres, since searching groups of them would lose "
                       "too much or save too little. A lower {max_centres} makes scoring faster.");
+        warn_if_slow(job, (double)set->points.rows);
     }
     fit_rewind(job, mark);
     fit_use_centres(job, set, draft->class_ends.count > 0);

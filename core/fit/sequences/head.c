@@ -54,7 +54,7 @@ static fit_sequences summarise(fit_job *job, const fit_calibration *calibration,
                                const double *held_out) {
     qipf_scorer scorer = {.model = &job->draft};
     fit_require(job, qipf_model_prepare(&job->draft, job->error));
-    if (!qipf_buffers_for(&job->draft, job->workspace, &scorer.buffers)) {
+    if (!qipf_buffers_for(&job->draft, QIPF_TILE, job->workspace, &scorer.buffers)) {
         fit_fail(job, QIPF_NO_MEMORY, "out of memory");
     }
     fit_sequences sequences = {
