@@ -14,7 +14,7 @@ from quality_cases import Case, Part, load_case, rows
 from quality_programs import BUILD, fitted, run_qipf, score_rows
 from story_new_class import call, recording
 
-RUNS, AUDIT_RATE, LARGEST_GAP = 2, 0.02, 0.015
+RUNS, AUDIT_RATE, LARGEST_GAP = 10, 0.02, 0.015
 
 
 def review(model: Path, traffic: Part) -> None:
