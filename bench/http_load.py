@@ -103,7 +103,12 @@ def serving(*command: object, cores: list[int] | None = None) -> Iterator[Server
 
 def alternate(rounds: int, *loads: Callable[[], Figures]) -> list[Figures]:
     """The medians of each load, after a round to warm up."""
-    taken = [[load() for load in loads] for _ in range(1 + rounds)][1:]
+
+    def in_turn(load: Callable[[], Figures]) -> Figures:
+        time.sleep(0.1)  # the last server is still answering the requests that wrk left behind
+        return load()
+
+    taken = [[in_turn(load) for load in loads] for _ in range(1 + rounds)][1:]
     return [
         Figures(*(statistics.median(vars(run)[name] for run in runs) for name in vars(runs[0])))
         for runs in zip(*taken, strict=True)
