@@ -18,10 +18,13 @@ LABEL org.opencontainers.image.title="qipf" \
       org.opencontainers.image.description="Tells a model-serving stack how far to trust each prediction" \
       org.opencontainers.image.licenses="Apache-2.0"
 COPY --from=build /staged/packages.txt /usr/local/share/qipf/
+# Of the packages' documents only the licences are kept, and nothing that only a build would read.
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive xargs apt-get install -y --no-install-recommends --no-upgrade \
+        -o 'DPkg::Options::=--path-exclude=/usr/share/doc/*' \
+        -o 'DPkg::Options::=--path-include=/usr/share/doc/*/copyright' \
         < /usr/local/share/qipf/packages.txt \
-    && apt-get clean && rm -rf /var/lib/apt/lists/* \
+    && apt-get clean && rm -rf /var/lib/apt/lists/* /var/lib/dpkg/*-old /var/lib/dpkg/info/*.symbols \
     && install -d -o 65532 -g 65532 /models
 COPY --from=build /staged/usr/local/bin/ /usr/local/bin/
 COPY LICENSE /usr/local/share/qipf/
