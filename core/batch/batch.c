@@ -122,16 +122,13 @@ void qipf_batch_slice(const qipf_batch *batch, size_t first_row, size_t rows, qi
     slice->class_names = batch->class_names;
     slice->count = batch->count;
     for (size_t i = 0; i < batch->count; i++) {
-        qipf_column *column = &slice->columns[i];
-        *column = batch->columns[i];
-        column->rows = rows;
-        qipf_matrix *values = &column->values;
-        if (column->offsets) {
-            column->offsets += first_row;
-        } else if (values->data) {
-            size_t row_bytes = values->columns * qipf_dtype_size(values->dtype);
-            values->data = (const char *)values->data + first_row * row_bytes;
-            values->rows = rows;
+        qipf_column column = batch->columns[i];
+        if (column.offsets) {
+            column.offsets += first_row;
+        } else {
+            column.values = qipf_matrix_slice(&column.values, first_row, rows);
         }
+        column.rows = rows;
+        slice->columns[i] = column;
     }
 }
