@@ -4,7 +4,8 @@
 
 #include <stddef.h>
 
-enum { QIPF_SCRATCH_ALIGNMENT = 64 };
+/* In bytes. A vector that lies across two lines is read at half the speed. */
+enum { QIPF_CACHE_LINE = 64 };
 
 typedef struct {
     char *block;
@@ -13,7 +14,7 @@ typedef struct {
 
 static inline void *qipf_carve(qipf_scratch *scratch, size_t count, size_t size) {
     void *start = scratch->block ? scratch->block + scratch->used : NULL;
-    scratch->used += (count * size / QIPF_SCRATCH_ALIGNMENT + 1) * QIPF_SCRATCH_ALIGNMENT;
+    scratch->used += (count * size / QIPF_CACHE_LINE + 1) * QIPF_CACHE_LINE;
     return start;
 }
 

@@ -1,5 +1,7 @@
 #include "grid.h"
 
+#include "scratch.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -85,7 +87,7 @@ bool qipf_round_centres(qipf_rounded_centres *rounded, const qipf_centres *centr
     size_t padded = (centres->count / QIPF_BLOCK + 2) * QIPF_BLOCK;
     grid->pairs = qipf_grid_columns(centres->dimension) / 2;
     size_t bytes = padded * 2 * grid->pairs * sizeof *grid->cells;
-    grid->cells = aligned_alloc(64, bytes);
+    grid->cells = aligned_alloc(QIPF_CACHE_LINE, bytes);
     grid->biases = calloc(padded, sizeof *grid->biases);
     grid->log_masses = calloc(padded, sizeof *grid->log_masses);
     if (!grid->cells || !grid->biases || !grid->log_masses) {

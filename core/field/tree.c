@@ -1,5 +1,7 @@
 #include "tree.h"
 
+#include "scratch.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>

@@ -6,10 +6,9 @@
 #include "shortlist.h"
 
 enum {
-    QIPF_TILE = 32,       /* rows that are scored together */
-    QIPF_BLOCK = 64,      /* centres that are taken together in d dimensions */
-    QIPF_CACHE_LINE = 64, /* bytes; a vector that lies across two lines is read at half the speed */
-    QIPF_WIDEST = 16      /* floats in the widest vector; a projection's columns are padded to it */
+    QIPF_TILE = 32,  /* rows that are scored together */
+    QIPF_BLOCK = 64, /* centres that are taken together in d dimensions */
+    QIPF_WIDEST = 16 /* floats in the widest vector; a projection's columns are padded to it */
 };
 
 /* Sums over some scalar centres. Far from the centres every k would underflow to 0, so the sums are

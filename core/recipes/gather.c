@@ -72,7 +72,7 @@ bool qipf_buffers_for(const qipf_model *model, size_t rows, qipf_workspace *work
     carve(model, &needed, buffers);
     if (needed.used > workspace->size) {
         free(workspace->block);
-        workspace->block = aligned_alloc(QIPF_SCRATCH_ALIGNMENT, needed.used);
+        workspace->block = aligned_alloc(QIPF_CACHE_LINE, needed.used);
         workspace->size = workspace->block ? needed.used : 0;
     }
     carve(model, &(qipf_scratch){workspace->block, 0}, buffers);

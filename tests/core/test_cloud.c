@@ -30,8 +30,8 @@ static void assert_field(qipf_field found, qipf_field wanted) {
 static qipf_probe probe_at(const qipf_cloud *cloud, const double *query) {
     qipf_scratch scratch = {0};
     qipf_probes_carve(cloud, 1, &scratch);
-    char *block = kept(scratch.used + QIPF_SCRATCH_ALIGNMENT, 1);
-    block += -(uintptr_t)block % QIPF_SCRATCH_ALIGNMENT;
+    char *block = kept(scratch.used + QIPF_CACHE_LINE, 1);
+    block += -(uintptr_t)block % QIPF_CACHE_LINE;
     qipf_probe probe = *qipf_probes_carve(cloud, 1, &(qipf_scratch){block, 0});
     probe.wanted = true;
     memcpy(probe.point, query, cloud->centres.dimension * sizeof *query);

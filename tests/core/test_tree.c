@@ -58,7 +58,7 @@ static qipf_probe evaluate(example *given, size_t kernel, qipf_probe wanted,
     ck_assert_uint_eq(cloud.tree.depth, given->grouping.branches ? 4 : 3);
     qipf_scratch size = {0};
     qipf_probes_carve(&cloud, 1, &size);
-    char *block = aligned_alloc(QIPF_SCRATCH_ALIGNMENT, size.used);
+    char *block = aligned_alloc(QIPF_CACHE_LINE, size.used);
     memset(block, 0x7f, size.used); /* nothing may count on zeros */
     qipf_probe *probe = qipf_probes_carve(&cloud, 1, &(qipf_scratch){block, 0});
     memcpy(probe->point, wanted.point, given->centres.dimension * sizeof(double));
